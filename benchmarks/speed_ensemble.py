@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.svm_2017 import central_gamma, grid_searched_svm
 from benchmarks.tasks import TASKS_2017, TrainTest, split_task
 from pacbayes import CertificateWarning, SubsampleEnsemble
-from pacbayes.solvers.small_svms import SETTINGS
+from pacbayes.methods.votes.small_svms import SETTINGS
 
 TARGETS = "25× and 15×"
 _SYNTHETIC = [(200, 35, 34), (340, 11, 9), (1000, 17, 16), (2000, 41, 40)]  # n, r, columns

@@ -6,7 +6,8 @@ import pytest
 from scipy.special import ndtr
 
 from pacbayes import Certificate, bounds
-from pacbayes.certificate import Claim, DeltaShare, issue, percent_up
+from pacbayes.certificate import issue, percent_up
+from pacbayes.claims import Claim, DeltaShare
 
 FACTS = {
     "method": "PBGD1",

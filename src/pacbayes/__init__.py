@@ -10,31 +10,32 @@ from pacbayes._core.version import __version__
 if TYPE_CHECKING:
     from pacbayes import bounds, report
     from pacbayes.certificate import Certificate, CertificateWarning
-    from pacbayes.estimators.certified_classifier import CertifiedClassifier
-    from pacbayes.estimators.ensemble import SubsampleEnsemble
-    from pacbayes.estimators.forest import certify_forest
-    from pacbayes.estimators.pbgd1 import PBGD1
-    from pacbayes.estimators.pbgd2 import PBGD2
-    from pacbayes.estimators.pbgd3 import PBGD3
-    from pacbayes.estimators.test_set import certify, compare
-    from pacbayes.estimators.verification import verify
+    from pacbayes.certification.certify import certify
+    from pacbayes.certification.compare import compare
+    from pacbayes.certification.verify import verify
     from pacbayes.io.model_file import load, save
+    from pacbayes.methods.holdout.classifier import CertifiedClassifier
+    from pacbayes.methods.pbgd.pbgd1 import PBGD1
+    from pacbayes.methods.pbgd.pbgd2 import PBGD2
+    from pacbayes.methods.pbgd.pbgd3 import PBGD3
+    from pacbayes.methods.votes.ensemble import SubsampleEnsemble
+    from pacbayes.methods.votes.forest import certify_forest
 
 # Names are imported on first use, so that `pacbayes --help` does not wait for scikit-learn.
 _HOMES = {
-    "PBGD1": "estimators.pbgd1",
-    "PBGD2": "estimators.pbgd2",
-    "PBGD3": "estimators.pbgd3",
+    "PBGD1": "methods.pbgd.pbgd1",
+    "PBGD2": "methods.pbgd.pbgd2",
+    "PBGD3": "methods.pbgd.pbgd3",
     "Certificate": "certificate",
     "CertificateWarning": "certificate",
-    "CertifiedClassifier": "estimators.certified_classifier",
-    "SubsampleEnsemble": "estimators.ensemble",
-    "certify": "estimators.test_set",
-    "certify_forest": "estimators.forest",
-    "compare": "estimators.test_set",
+    "CertifiedClassifier": "methods.holdout.classifier",
+    "SubsampleEnsemble": "methods.votes.ensemble",
+    "certify": "certification.certify",
+    "certify_forest": "methods.votes.forest",
+    "compare": "certification.compare",
     "load": "io.model_file",
     "save": "io.model_file",
-    "verify": "estimators.verification",
+    "verify": "certification.verify",
 }
 
 __all__ = [

@@ -6,14 +6,15 @@ import dataclasses
 import json
 import math
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, Decimal, localcontext
 from typing import Any
 
-from pacbayes._core.shuffle import SHUFFLE_VERSION
 from pacbayes._core.version import __version__
-from pacbayes.theorems import THEOREMS, Figures, Inputs
+from pacbayes.claims import Claim, DeltaShare, Parameters
+from pacbayes.data.shuffle import SHUFFLE_VERSION
+from pacbayes.theorems import THEOREMS
 
 CERTIFICATE_FORMAT = 1
 
@@ -22,90 +23,8 @@ class CertificateWarning(UserWarning):
     """Something about the data suggests that a certificate's assumptions may not hold."""
 
 
-class Parameters(Mapping[str, Any]):
-    """A frozen mapping from names to numbers, or to tuples of numbers."""
-
-    def __init__(self, values: Mapping[str, Any]) -> None:
-        self._values = {name: _plain_numbers(value) for name, value in values.items()}
-
-    def __getitem__(self, name: str) -> Any:
-        return self._values[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._values)
-
-    def __len__(self) -> int:
-        return len(self._values)
-
-    def __hash__(self) -> int:
-        return hash(frozenset(self._values.items()))
-
-    def __repr__(self) -> str:
-        return repr(self._values)
-
-
-def _plain_numbers(value: Any) -> Any:
-    value = value.tolist() if hasattr(value, "tolist") else value
-    items = value if isinstance(value, list | tuple) else [value]
-    plain = [item.item() if hasattr(item, "item") else item for item in items]
-    if not all(isinstance(item, int | float) and math.isfinite(item) for item in plain):
-        raise ValueError(f"a theorem's parameters are finite numbers, not {value!r}")
-    return tuple(plain) if items is value else plain[0]
-
-
-@dataclass(frozen=True)
-class DeltaShare:
-    """One line in the account of δ: what is left is split evenly `ways` ways, for a `reason`."""
-
-    reason: str
-    ways: int
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.reason, str) or type(self.ways) is not int or self.ways < 1:
-            raise ValueError(f"δ cannot be split {self.ways!r} ways for {self.reason!r}")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Claim:
-    """What was measured on the certified rows, and the theorem that applies to it."""
-
-    theorem: str
-    predictor: str
-    n_certified: int
-    empirical_risk: float
-    kl: float | None = None
-    parameters: Mapping[str, Any] = field(default_factory=dict)
-    delta_account: tuple[DeltaShare, ...] = ()
-    assumptions: tuple[str, ...] = ()
-    notices: tuple[str, ...] = ()
-
-    def __post_init__(self) -> None:
-        if self.theorem not in THEOREMS:
-            raise ValueError(f"unknown theorem {self.theorem!r}; known are {', '.join(THEOREMS)}")
-        object.__setattr__(self, "parameters", Parameters(self.parameters))
-
-    def _share_of(self, delta: float) -> float:
-        """The δ that the theorem gets once the account is paid, rounded down."""
-        ways = math.prod(share.ways for share in self.delta_account)
-        return delta if ways == 1 else math.nextafter(delta / ways, 0.0)
-
-    def _bounds_at(self, delta: float) -> Figures:
-        """The bounds on `predict` and on the randomised classifier, at an overall δ."""
-        if not 0 < delta < 1:
-            raise ValueError(f"delta must be between 0 and 1, not {delta!r}")
-        return THEOREMS[self.theorem].apply(
-            Inputs(
-                self.n_certified,
-                self.empirical_risk,
-                self.kl,
-                self._share_of(delta),
-                self.parameters,
-            )
-        )
-
-
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Certificate(Claim):
+class Certificate:
     """With probability at least 1 − `delta` over the sample, `predict` errs on at most `bound`.
 
     All figures on one certificate hold together. `print` gives the guarantee in words.
@@ -138,6 +57,15 @@ class Certificate(Claim):
         What the guarantee rests on, and signs that it may not hold.
     """
 
+    theorem: str
+    predictor: str
+    n_certified: int
+    empirical_risk: float
+    kl: float | None = None
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    delta_account: tuple[DeltaShare, ...] = ()
+    assumptions: tuple[str, ...] = ()
+    notices: tuple[str, ...] = ()
     bound: float
     delta: float
     gibbs_bound: float | None
@@ -152,14 +80,22 @@ class Certificate(Claim):
     model_fingerprint: str
     pacbayes_version: str = __version__
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "parameters", Parameters(self._claim.parameters))
+
+    @property
+    def _claim(self) -> Claim:
+        names = ("theorem", "empirical_risk", "kl", "parameters", "delta_account")
+        return Claim(n=self.n_certified, **{name: getattr(self, name) for name in names})
+
     @property
     def theorem_delta(self) -> float:
         """The δ that the theorem was applied with."""
-        return self._share_of(self.delta)
+        return self._claim.share_of(self.delta)
 
     def recompute(self) -> float:
         """The bound that the recorded inputs give. It equals `bound` unless one was altered."""
-        return self._bounds_at(self.delta)[0]
+        return self._claim.bounds_at(self.delta)[0]
 
     def to_dict(self) -> dict[str, Any]:
         """The certificate as JSON values."""
@@ -225,8 +161,9 @@ def _parse(item: dataclasses.Field[Any], value: Any) -> Any:
 
 def issue(claim: Claim, *, delta: float, **facts: Any) -> Certificate:
     """The certificate for a claim. This is the only place where a reported bound comes from."""
-    bound, gibbs_bound = claim._bounds_at(float(delta))
+    bound, gibbs_bound = claim.bounds_at(float(delta))
     measured = {item.name: getattr(claim, item.name) for item in dataclasses.fields(Claim)}
+    measured["n_certified"] = measured.pop("n")
     return Certificate(
         bound=bound, gibbs_bound=gibbs_bound, delta=float(delta), **measured, **facts
     )

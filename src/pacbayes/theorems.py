@@ -70,7 +70,8 @@ def _tandem(given: Inputs) -> Figures:
 
 
 def _binomial(given: Inputs) -> Figures:
-    return bounds.binomial_upper(given.parameters["errors"], given.n, given.delta), None
+    errors = given.parameters["errors"]
+    return bounds.binomial_upper(errors, given.n, given.delta) if given.n else 1.0, None
 
 
 def _compression(given: Inputs) -> Figures:

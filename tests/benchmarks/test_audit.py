@@ -7,7 +7,7 @@ from benchmarks import audit
 from benchmarks.audit import DELTAS, METHODS, Outcome, Verdict
 from benchmarks.populations import POPULATIONS, population
 from pacbayes import PBGD2
-from pacbayes.estimators.sample import Sample, Split
+from pacbayes.data.sample import Sample, Split
 
 
 @pytest.mark.parametrize("delta", DELTAS)

@@ -9,8 +9,8 @@ import pytest
 
 import pacbayes
 from pacbayes.certificate import percent_up
+from pacbayes.certification.estimator import CertifiedEstimator
 from pacbayes.cli.methods import METHODS
-from pacbayes.estimators.base import CertifiedEstimator
 from tests.cli.commands import QUICK, customers, refused, run
 
 pytestmark = pytest.mark.usefixtures("folder")

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 
+from pacbayes.data.columns import Kind, as_table, column_kinds
 from pacbayes.features.encoding import PlainEncoder, fit_table_encoders
-from pacbayes.features.schema import Kind, as_table, column_kinds
 from tests.support import messy_frame
 
 

@@ -6,9 +6,9 @@ import pytest
 import scipy.sparse as sp
 from scipy.spatial.distance import cdist
 
+from pacbayes.methods.votes.vote_loops import count_bits, count_shared_bits, without_rows
 from pacbayes.predictors.svm_voters import SvmVoters
 from pacbayes.predictors.vote import ForeignVoters, WeightedVote, pack_bits
-from pacbayes.solvers.vote_loops import count_bits, count_shared_bits, without_rows
 
 
 def random_voters(n_support=40, density=0.3, offset=0.0):

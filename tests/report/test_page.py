@@ -6,7 +6,8 @@ from html.parser import HTMLParser
 import pytest
 
 from pacbayes import PBGD1, certify
-from pacbayes.certificate import Certificate, Claim, DeltaShare, guarantee_sentence, issue
+from pacbayes.certificate import Certificate, guarantee_sentence, issue
+from pacbayes.claims import Claim, DeltaShare
 from pacbayes.report import write_report
 from pacbayes.theorems import THEOREMS
 from tests.support import blobs

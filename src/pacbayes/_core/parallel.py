@@ -1,4 +1,4 @@
-"""Threads, and clusters through joblib.
+"""Threads.
 
 Inside `threads`, BLAS runs on one thread and we spread the work ourselves. Work is always cut the
 same way and summed in the same order, so the number of threads never changes a result.
@@ -134,21 +134,3 @@ def run_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> li
     if team.failure is not None:
         raise team.failure
     return results
-
-
-def on_cluster() -> bool:
-    """Whether the caller is inside `joblib.parallel_config(backend="dask")`."""
-    backend, _ = joblib.parallel.get_active_backend()
-    return type(backend).__name__ == "DaskDistributedBackend"
-
-
-def run_tasks(function: Callable[..., Result], items: Iterable[Any], *shared: Any) -> list[Result]:
-    """`[function(item, *shared) for item in items]` on a cluster if one is active, or on threads.
-
-    For coarse work. `function` must be importable; `shared` goes to the cluster once.
-    """
-    if on_cluster():
-        from pacbayes._core.cluster import run_on_cluster
-
-        return run_on_cluster(function, list(items), shared)
-    return run_threads(lambda item: function(item, *shared), items)

@@ -15,6 +15,11 @@ import numpy as np
 RECORD_TYPES: dict[str, type[Record]] = {}
 
 
+def added(default: Any) -> Any:
+    """A field that a released record gains. At its default, files and fingerprints leave it out."""
+    return dataclasses.field(default=default, metadata={"added": True})
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Record:
     """Base of all records: `@dataclass(frozen=True, eq=False) class A(Record, tag="a")`."""
@@ -28,7 +33,14 @@ class Record:
 
     def items(self) -> list[tuple[str, Any]]:
         """The fields' names and values."""
-        return [(field.name, getattr(self, field.name)) for field in dataclasses.fields(self)]
+        values = [(field, getattr(self, field.name)) for field in dataclasses.fields(self)]
+        return [
+            (field.name, value)
+            for field, value in values
+            if not (
+                field.metadata and type(value) is type(field.default) and value == field.default
+            )
+        ]
 
     def validate(self) -> None:
         """Raise ValueError unless the shapes and indices fit together. Called on loading."""

@@ -98,7 +98,7 @@ def _leave_data(folder: Path | None) -> tuple[str, str]:
     """Write the training rows and the rows kept aside, and return the two paths."""
     from sklearn.datasets import load_breast_cancer
 
-    from pacbayes._core.shuffle import shuffled_order
+    from pacbayes.data.shuffle import shuffled_order
 
     data: Any = load_breast_cancer(as_frame=True)
     frame = data.data.assign(**{_TARGET: data.target_names[data.target]})

@@ -9,7 +9,7 @@ import pandas as pd
 import pacbayes
 from pacbayes.cli.failures import BadInput, about
 from pacbayes.cli.printing import notices
-from pacbayes.features.schema import Kind
+from pacbayes.data.columns import Kind
 from pacbayes.io.tables import Column, FileOptions, Table, TableFormat, read_labelled
 from pacbayes.io.tables.errors import count, quote
 from pacbayes.io.tables.inference import rough_spelling

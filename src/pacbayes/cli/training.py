@@ -35,14 +35,11 @@ def open_table(
 
 def train(model: Any, table: Table, title: str) -> None:
     """Fit a model under a progress bar, and record how its table was read."""
-    from pacbayes.estimators.circumstances import reporting
-
     with (
         about(table.name),
         printing.progress_bar(title),
-        reporting(table.doubts),
         warnings.catch_warnings(),
     ):
         warnings.simplefilter("ignore", pacbayes.CertificateWarning)  # the certificate holds them
-        model.fit(table.X, table.y, groups=table.groups)
+        model._fit(table.X, table.y, table.groups, notices=table.doubts)
     model.table_format_ = table.format.to_dict()

@@ -10,8 +10,7 @@ import scipy.sparse as sp
 from sklearn.base import clone
 
 from pacbayes._core.records import Foreign, Record
-from pacbayes._core.rows import Matrix, Table
-from pacbayes.features.schema import (
+from pacbayes.data.columns import (
     Kind,
     as_table,
     column_kinds,
@@ -20,6 +19,7 @@ from pacbayes.features.schema import (
     refuse_cells,
     texts_of,
 )
+from pacbayes.data.rows import Matrix, Table
 
 Scaling = Literal["standard", "soft", "range", "common"]
 SCALINGS: tuple[Scaling, ...] = ("soft", "standard", "range", "common")
@@ -39,6 +39,14 @@ class Encoder(Record):
     def transform(self, table: Table) -> Matrix:
         """A dense array, or a CSR matrix. It may share memory with the table."""
         raise NotImplementedError
+
+    def training_notices(self, names: tuple[str, ...] | None) -> tuple[str, ...]:
+        """What `fit` should say about the columns, whose names these are if they have any."""
+        return ()
+
+    def input_notices(self, table: Table) -> tuple[str, ...]:
+        """Signs that these rows are spelt otherwise than the training rows were."""
+        return ()
 
     def validate(self) -> None:
         self.require_array("kinds", np.integer, (None,))

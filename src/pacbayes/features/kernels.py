@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from scipy.spatial.distance import cdist
 
 from pacbayes._core.records import Foreign, Record
-from pacbayes._core.rows import Matrix, chunks
+from pacbayes.data.rows import Matrix, chunks
 
 KERNEL_ROUNDING = 1e-10  # allowance for the error in k(x, x′), relative to √(k(x, x)·k(x′, x′))
 

@@ -16,10 +16,10 @@ import joblib
 import numpy as np
 import pandas as pd
 
-from pacbayes._core.cluster import Sized, gather, submit
 from pacbayes._core.extras import require
 from pacbayes._core.progress import Stage
-from pacbayes._core.rows import block_slices
+from pacbayes.data.dask.cluster import Sized, gather, submit
+from pacbayes.data.rows import block_slices
 from pacbayes.io.tables import Column, FileOptions, Roles, Table, TableError, TableFormat
 from pacbayes.io.tables.cells import Block, Cells, Grid, Rows, Strip
 from pacbayes.io.tables.formats import all_blocks, open_grid

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pacbayes._core.records import Record
-from pacbayes._core.rows import Matrix
+from pacbayes.data.rows import Matrix
 
 
 @dataclass(frozen=True, eq=False)

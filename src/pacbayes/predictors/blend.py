@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, softmax
 
-from pacbayes._core.rows import Matrix
+from pacbayes.data.rows import Matrix
 from pacbayes.predictors.base import Predictor
 from pacbayes.predictors.scorers import Scorer
 

@@ -11,9 +11,9 @@ import pandas as pd
 import scipy.sparse as sp
 
 from pacbayes._core.records import Foreign
-from pacbayes._core.rows import Table
+from pacbayes.data.columns import Kind, as_text
+from pacbayes.data.rows import Table
 from pacbayes.features.encoding import Encoder
-from pacbayes.features.schema import Kind, as_text
 from pacbayes.predictors.blend import ScoringPredictor
 
 _NEVER = -1e300  # the decision value of a class that the estimator did not see

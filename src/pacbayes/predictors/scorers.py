@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from pacbayes._core.records import Record
-from pacbayes._core.rows import Matrix, by_chunks
+from pacbayes.data.rows import Matrix, by_chunks
 from pacbayes.features.kernels import Kernel, RBFKernel, dense
 from pacbayes.predictors.trees import PackedTrees
 

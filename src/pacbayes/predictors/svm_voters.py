@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from pacbayes._core.rows import Matrix
+from pacbayes.data.rows import Matrix
 from pacbayes.features.kernels import KERNEL_ROUNDING, RBFKernel, dense, squared_norms
 from pacbayes.predictors.vote import Voters
 

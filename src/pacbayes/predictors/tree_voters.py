@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pacbayes._core.rows import Matrix
+from pacbayes.data.rows import Matrix
 from pacbayes.predictors.trees import PackedTrees
 from pacbayes.predictors.vote import Voters
 

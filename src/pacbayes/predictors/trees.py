@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pacbayes._core.records import Record
-from pacbayes._core.rows import Matrix, by_chunks
+from pacbayes.data.rows import Matrix, by_chunks
 from pacbayes.features.kernels import dense
 
 LEAF = -1
@@ -38,7 +38,7 @@ class PackedTrees(Record, tag="packed-trees"):
 
     def leaves(self, rows: Matrix) -> np.ndarray:
         """Each tree's row of `values`, of shape (n_rows, n_trees)."""
-        from pacbayes.predictors.descent import find_leaves
+        from pacbayes.predictors.tree_walk import find_leaves
 
         return self._descend(find_leaves, rows)
 
@@ -48,7 +48,7 @@ class PackedTrees(Record, tag="packed-trees"):
 
     def total(self, rows: Matrix) -> np.ndarray:
         """The trees' outputs added in order, of shape (n_rows, n_outputs)."""
-        from pacbayes.predictors.descent import add_leaves
+        from pacbayes.predictors.tree_walk import add_leaves
 
         return self._descend(add_leaves, rows, np.ascontiguousarray(self.values))
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from pacbayes._core.parallel import run_threads, stop_if_cancelled
 from pacbayes._core.records import Foreign, Record
-from pacbayes._core.rows import Matrix, select_rows
+from pacbayes.data.rows import Matrix, select_rows
 from pacbayes.predictors.base import Predictor
 from pacbayes.predictors.foreign import class_indices, predicted_labels
 

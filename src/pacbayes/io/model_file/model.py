@@ -18,8 +18,9 @@ import numpy as np
 from pacbayes._core.files import atomic_write
 from pacbayes._core.version import __version__
 from pacbayes.certificate import Certificate, CertificateWarning
-from pacbayes.estimators.base import CertifiedEstimator, Fitted
-from pacbayes.estimators.verification import signs_of_alteration
+from pacbayes.certification.estimator import CertifiedEstimator
+from pacbayes.certification.model import ModelState
+from pacbayes.certification.verify import signs_of_alteration
 from pacbayes.io.model_file import archive
 from pacbayes.io.model_file.errors import ModelFileError, NewerFileError, UnstorableError
 from pacbayes.io.model_file.values import Packer, unpack
@@ -29,12 +30,12 @@ FORMAT_VERSION = 1
 _MODEL, _CERTIFICATE = "model.json", "certificate.json"
 # The only classes that a file can name, and their modules.
 _ESTIMATORS = {
-    "PBGD1": "pbgd1",
-    "PBGD2": "pbgd2",
-    "PBGD3": "pbgd3",
-    "SubsampleEnsemble": "ensemble",
-    "CertifiedForest": "forest",
-    "CertifiedClassifier": "certified_classifier",
+    "PBGD1": "pbgd.pbgd1",
+    "PBGD2": "pbgd.pbgd2",
+    "PBGD3": "pbgd.pbgd3",
+    "SubsampleEnsemble": "votes.ensemble",
+    "CertifiedForest": "votes.forest",
+    "CertifiedClassifier": "holdout.classifier",
 }
 _USE_PICKLE = (
     "A model file holds only plain arrays, never code. Store this model with pickle, and its "
@@ -196,7 +197,7 @@ def _build(
     model = kind(**{key: unpack(value, read_array) for key, value in settings.items()})
     model._check_all_settings()
     fitted = unpack(description.get("fitted"), read_array)
-    if not isinstance(fitted, Fitted):
+    if not isinstance(fitted, ModelState):
         raise ValueError(f"{_MODEL} holds no fitted model")
     _check_parts_fit(fitted)
     model._restore(fitted, certificate)
@@ -205,7 +206,7 @@ def _build(
     return model
 
 
-def _check_parts_fit(fitted: Fitted) -> None:
+def _check_parts_fit(fitted: ModelState) -> None:
     """Each record has checked itself. Send one row through them all."""
     encoder, predictor = fitted.trained.encoder, fitted.trained.predictor
     if len({str(label) for label in fitted.classes}) < max(2, len(fitted.classes)):
@@ -222,4 +223,4 @@ def _check_parts_fit(fitted: Fitted) -> None:
 
 def _estimator_type(name: str) -> type[CertifiedEstimator]:
     """Importing an estimator also registers the kinds of record that it is made of."""
-    return getattr(importlib.import_module(f"pacbayes.estimators.{_ESTIMATORS[name]}"), name)
+    return getattr(importlib.import_module(f"pacbayes.methods.{_ESTIMATORS[name]}"), name)

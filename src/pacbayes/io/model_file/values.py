@@ -131,11 +131,11 @@ def _record(tag: str, fields: dict[str, Any]) -> Record:
     annotations = _annotations(tag)
     if unknown := fields.keys() - annotations.keys():
         raise NewerFileError(f"its {tag} has the unknown field {min(unknown)!r:.60}")
-    for name, annotation in annotations.items():
-        if name not in fields:
-            raise ValueError(f"{tag}: {name} is missing")
-        if not _conforms(fields[name], annotation):
-            raise ValueError(f"{tag}: {name} cannot be {fields[name]!r:.60}")
+    for field in dataclasses.fields(RECORD_TYPES[tag]):
+        if field.name not in fields and not field.metadata:
+            raise ValueError(f"{tag}: {field.name} is missing")
+        if not _conforms(value := fields.get(field.name, field.default), annotations[field.name]):
+            raise ValueError(f"{tag}: {field.name} cannot be {value!r:.60}")
     record = RECORD_TYPES[tag](**fields)
     record.validate()
     return record

@@ -1,0 +1,1 @@
+"""From a predictor and rows to a certificate, and the checks of one."""

@@ -1,0 +1,1 @@
+"""Rows in blocks, their columns' kinds and fingerprint, and the sample with its shuffle."""

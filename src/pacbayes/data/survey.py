@@ -1,0 +1,144 @@
+"""One pass over all rows: their fingerprint, and signs of trouble. No model depends on it."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from pacbayes.data.columns import Kind, as_text, numbers_of, refuse_cells, texts_of
+from pacbayes.data.rows import Matrix, Rows, Table
+from pacbayes.data.shuffle import keys, mix
+from pacbayes.wording import Note
+
+SKETCH_SIZE = 256
+_MANY_REPEATS = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    fingerprint: str
+    row_hashes: np.ndarray  # sorted, distinct int64: one for each distinct row with its label
+    notices: tuple[str, ...]
+
+    @property
+    def sketch(self) -> np.ndarray:
+        """The smallest row hashes: a random few, enough to recognise these rows in any order."""
+        return self.row_hashes[:SKETCH_SIZE].copy()
+
+
+class _BlockSurvey(NamedTuple):
+    digest: bytes
+    hashes: np.ndarray
+    moments: np.ndarray  # (3, numbers): each column's count, sum and sum of squares
+
+
+def survey_rows(
+    rows: Rows,
+    kinds: np.ndarray,
+    classes: np.ndarray,
+    labels: np.ndarray,
+    groups: np.ndarray | None = None,
+) -> Survey:
+    """Survey the rows, refusing infinities. `labels` are indices into `classes`."""
+    blocks = rows.map(functools.partial(_survey_block, kinds))
+    # Labels are numbered in the order of their spelling, so that their type does not matter.
+    names = [as_text(label) for label in classes]
+    ranks = np.argsort(sorted(range(len(names)), key=names.__getitem__))
+    digest = hashlib.sha256(json.dumps([rows.n_rows, kinds.tolist(), sorted(names)]).encode())
+    digest.update(b"".join(block.digest for block in blocks))
+    digest.update(ranks[labels].astype("<i4").tobytes())
+    if groups is not None:
+        digest.update(groups.astype("<i8").tobytes())
+    hashes = mix(np.concatenate([block.hashes for block in blocks]) + _hash_texts(names)[labels])
+    hashes = np.sort(hashes.view(np.int64))
+    distinct = hashes[np.concatenate([[True], hashes[1:] != hashes[:-1]])]
+    notices = _standardised_notice(np.sum([block.moments for block in blocks], axis=0))
+    if groups is None and (repeats := 1 - len(distinct) / rows.n_rows) >= _MANY_REPEATS:
+        notices += (Note("repeats", percent=round(100 * repeats)),)
+    return Survey(f"sha256:{digest.hexdigest()}", distinct, notices)
+
+
+def row_hashes(kinds: np.ndarray, table: Table) -> np.ndarray:
+    """A uint64 for each row, from its values alone."""
+    return _survey_block(kinds, table).hashes
+
+
+def _survey_block(kinds: np.ndarray, table: Table) -> _BlockSurvey:
+    values = numbers_of(table, kinds)
+    refuse_cells(table, kinds, values, gaps_too=False)
+    multipliers = keys(0, 0, np.arange(len(kinds))) | np.uint64(1)
+    digest = hashlib.sha256()
+    if sp.issparse(values):
+        if not values.data.all():
+            values = values.copy()
+            values.eliminate_zeros()
+        digest.update(values.indptr.astype("<i8").tobytes())
+        digest.update(values.indices.astype("<i8").tobytes())
+        cells = _canonical(values.data)
+        terms = _scramble(cells) * multipliers[values.indices]
+        totals = np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms)])
+        hashes = np.diff(totals[values.indptr])
+        moments = np.zeros((3, 0))  # centred columns are not sparse
+    else:
+        cells = _canonical(values)
+        hashes = np.einsum("ij,j->i", _scramble(cells), multipliers[kinds != Kind.TEXT])
+        moments = _moments(cells)
+    digest.update(cells.reshape(-1).data)
+    for index in np.flatnonzero(kinds == Kind.TEXT).tolist():
+        codes, texts = texts_of(table, index)
+        digest.update(json.dumps(texts).encode())
+        digest.update(codes.astype("<i4").tobytes())
+        hashes += _hash_texts(texts)[codes] * multipliers[index]
+    return _BlockSurvey(digest.digest(), hashes, moments)
+
+
+def _canonical(cells: np.ndarray) -> np.ndarray:
+    """One bit pattern for each value: −0 becomes 0, and every NaN the same NaN."""
+    cells = np.add(cells, 0.0, order="C").astype("<f8", copy=False)
+    if np.isnan(cells.max(initial=0.0)):
+        cells[np.isnan(cells)] = np.nan
+    return cells
+
+
+def _scramble(cells: np.ndarray) -> np.ndarray:
+    """Round numbers differ only in their high bits, which a product would push out."""
+    bits = cells.view("<u8")
+    scrambled = bits >> np.uint64(37)
+    scrambled ^= bits
+    return np.asarray(scrambled)
+
+
+def _hash_texts(texts: list[str]) -> np.ndarray:
+    digests = (hashlib.sha256(text.encode(errors="replace")).digest()[:8] for text in texts)
+    return np.frombuffer(b"".join(digests), dtype="<u8")
+
+
+def _moments(cells: Matrix) -> np.ndarray:
+    count = np.full(cells.shape[1], float(len(cells)))
+    with np.errstate(all="ignore"):
+        total = np.ones(len(cells)) @ cells
+        if np.isnan(total).any():
+            count -= np.isnan(cells).sum(axis=0)
+            cells = np.nan_to_num(cells)
+            total = cells.sum(axis=0)
+        squares = np.einsum("ij,ij->j", cells, cells)
+    return np.clip(np.array([count, total, squares]), -1e100, 1e100)
+
+
+def _standardised_notice(moments: np.ndarray) -> tuple[str, ...]:
+    count, total, squares = moments
+    # Standardised on other rows, a column's mean and variance would be off by about 1/√n.
+    tolerance = 0.01 * np.sqrt(count)
+    unit = np.minimum(np.abs(squares - count), np.abs(squares - count + 1)) < tolerance
+    standardised = unit & (np.abs(total) < tolerance) & (count >= 10)
+    # A balanced column of ±1 has exactly these moments without any scaling.
+    scaled = standardised & ((total != 0) | (squares != count))
+    if scaled.sum() < max(1, min(2, len(count) / 2)):
+        return ()
+    return (Note("standardised", columns=int(standardised.sum())),)

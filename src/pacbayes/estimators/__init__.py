@@ -1,1 +1,0 @@
-"""Estimators: reserve rows, call a solver, build a predictor, certify it."""

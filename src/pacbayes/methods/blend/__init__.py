@@ -1,0 +1,1 @@
+"""The built-in learner: a blend of kernel, linear and tree models."""

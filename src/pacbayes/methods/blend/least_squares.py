@@ -1,0 +1,230 @@
+"""The built-in learner's kernel and linear models: ridge regression on the labels.
+
+With G = K + 1 + ridge·I and α = G⁻¹t, the residuals of rows F under a fit that leaves them out are
+((G⁻¹)_FF)⁻¹·α_F. So one factorisation judges a setting on every row.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.linalg
+
+from pacbayes._core.parallel import run_threads, stop_if_cancelled
+from pacbayes.data.rows import Matrix, by_chunks
+from pacbayes.features.kernels import RBFKernel, dense, squared_distances, squared_norms
+from pacbayes.features.ridge import typical_distance
+from pacbayes.methods.blend.calibration import brier_losses
+from pacbayes.methods.blend.examples import Examples, Tuned
+from pacbayes.predictors.scorers import KernelScorer, LaplacianKernel, LinearScorer
+
+EXACT_ROWS = 3000  # beyond these, a kernel model is restricted to landmarks
+_LANDMARKS = 2000
+_ROWS_FOR_LANDMARKS = 60_000
+_GRID_ROWS = 500
+_RIDGES = (0.003, 0.03, 0.1, 0.3, 1.0, 3.0)
+_WIDTHS = {  # gamma times the typical distance
+    RBFKernel: (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0),
+    LaplacianKernel: (0.25, 1.0, 2.0, 4.0),
+}
+_MAX_CLIMBS = 4
+_MAX_GRADIENT_STEPS = 200
+
+
+def _targets(examples: Examples) -> np.ndarray:
+    return np.asarray(2 * (examples.targets() - 1 / examples.n_classes))
+
+
+def _distances(kind: type[RBFKernel], rows: Matrix) -> np.ndarray:
+    measure = LaplacianKernel.distances if kind is LaplacianKernel else squared_distances
+    return np.nan_to_num(measure(rows, rows), copy=False, nan=1e300, posinf=1e300)
+
+
+def _left_out(examples: Examples, root: np.ndarray) -> np.ndarray:
+    """Each row's scores from the fit without its draw, where G⁻¹ = root·rootᵀ."""
+    targets = _targets(examples)
+    alpha = root @ (root.T @ targets)
+    if len(np.unique(examples.draws)) == len(examples):
+        return np.asarray(targets - alpha / squared_norms(root)[:, None])
+    for fold in examples.folds(10):
+        targets[fold] -= np.linalg.solve(root[fold] @ root[fold].T, alpha[fold])
+    return targets
+
+
+def _along_ridges(
+    examples: Examples, gram: np.ndarray, ridges: Sequence[float]
+) -> list[np.ndarray]:
+    values, vectors = np.linalg.eigh(gram + 1)
+    return [_left_out(examples, vectors / np.sqrt(np.abs(values) + ridge)) for ridge in ridges]
+
+
+def _factor(gram: np.ndarray, ridges: np.ndarray | float) -> np.ndarray:
+    """The upper Cholesky factor of G, overwriting K."""
+    gram += 1
+    gram[np.diag_indices_from(gram)] += ridges
+    return np.asarray(scipy.linalg.cholesky(gram.T, overwrite_a=True, check_finite=False))
+
+
+def _at_ridge(examples: Examples, gram: np.ndarray, ridge: float) -> np.ndarray:
+    root, _ = scipy.linalg.lapack.dtrtri(_factor(gram, ridge), overwrite_c=True)
+    return _left_out(examples, root)
+
+
+def _loss(examples: Examples, tuned: Tuned) -> float:
+    return float(brier_losses(tuned.unseen_scores, examples.indicators()).mean())
+
+
+@dataclass(frozen=True)
+class KernelRidge:
+    kernel: RBFKernel
+    ridge: float
+
+    def fit(self, examples: Examples) -> KernelScorer:
+        if len(examples) > EXACT_ROWS:
+            return self._fit_on_landmarks(examples)
+        landmarks = examples.rows
+        factor = _factor(self._gram(landmarks, landmarks), self.ridge / examples.weights)
+        alpha = scipy.linalg.cho_solve((factor, False), _targets(examples), check_finite=False)
+        return self._scorer(landmarks, alpha)
+
+    def left_out(self, examples: Examples) -> Tuned:
+        return Tuned(
+            self, _at_ridge(examples, self._gram(examples.rows, examples.rows), self.ridge)
+        )
+
+    def _gram(self, rows: Matrix, landmarks: Matrix) -> np.ndarray:
+        return by_chunks(lambda part: self.kernel.matrix(part, landmarks), rows, landmarks.shape[0])
+
+    def _scorer(self, landmarks: Matrix, alpha: np.ndarray) -> KernelScorer:
+        if isinstance(self.kernel, LaplacianKernel):
+            landmarks = dense(landmarks)
+        weights = np.ascontiguousarray(alpha)
+        return KernelScorer(weights.sum(axis=0), self.kernel, landmarks.copy(), weights)
+
+    def _fit_on_landmarks(self, examples: Examples) -> KernelScorer:
+        """The same objective among the functions that some rows span (Nyström's method)."""
+        # Evenly spread rather than the first, since a training list may end with picked rows.
+        if len(examples) > _ROWS_FOR_LANDMARKS:
+            examples = examples.subset(_spread(len(examples), _ROWS_FOR_LANDMARKS))
+        landmarks = examples.rows[_spread(len(examples), _LANDMARKS)]
+        roots, targets = np.sqrt(examples.weights)[:, None], _targets(examples)
+
+        def sums(start: int) -> tuple[np.ndarray, np.ndarray]:
+            stop_if_cancelled()
+            part = slice(start, start + 4096)
+            features = self._gram(examples.rows[part], landmarks)
+            features += 1
+            features *= roots[part]
+            return features.T @ features, features.T @ (roots[part] * targets[part])
+
+        normal, aim = self.ridge * (self._gram(landmarks, landmarks) + 1), 0.0
+        starts = range(0, len(examples), 4096)
+        for first in range(0, len(starts), 4):  # so that few products are held at once
+            for products, moments in run_threads(sums, starts[first : first + 4]):
+                normal += products
+                aim = aim + moments
+        # Landmarks may repeat, and the products are rounded.
+        normal[np.diag_indices_from(normal)] += 1e-14 * np.trace(normal)
+        factor = scipy.linalg.lu_factor(normal, overwrite_a=True, check_finite=False)
+        return self._scorer(landmarks, scipy.linalg.lu_solve(factor, aim, check_finite=False))
+
+
+def _spread(n_rows: int, count: int) -> np.ndarray:
+    return np.arange(count) * n_rows // count
+
+
+def tune_kernel(kind: type[RBFKernel], examples: Examples) -> Tuned:
+    """The best width and ridge: from a grid on the first rows, then by a few steps on all."""
+    head = examples.head(_GRID_ROWS)
+    distances = _distances(kind, head.rows)
+    typical = typical_distance(distances)
+
+    def best_ridge(width: float) -> tuple[float, Tuned]:
+        stop_if_cancelled()
+        kernel = kind(width / typical)
+        scores = _along_ridges(head, kernel.of_distances(distances), _RIDGES)
+        tuned = [Tuned(KernelRidge(kernel, r), s) for r, s in zip(_RIDGES, scores, strict=True)]
+        return min(((_loss(head, one), one) for one in tuned), key=lambda pair: pair[0])
+
+    best = min(run_threads(best_ridge, _WIDTHS[kind]), key=lambda pair: pair[0])[1]
+    return best if head is examples else _climb(best.recipe, examples)  # type: ignore[arg-type]
+
+
+def _climb(recipe: KernelRidge, examples: Examples) -> Tuned:
+    """More rows tend to want a narrower kernel or less ridge: go on while that helps."""
+    moves: list[Callable[[KernelRidge], KernelRidge]] = [
+        lambda old: dataclasses.replace(old, kernel=type(old.kernel)(2 * old.kernel.gamma)),
+        lambda old: dataclasses.replace(old, ridge=max(old.ridge / 4, 1e-4)),
+    ]
+    best = recipe.left_out(examples)
+    least = _loss(examples, best)
+    for move in moves:
+        for _ in range(_MAX_CLIMBS):
+            stop_if_cancelled()
+            if least < 0.5 / len(examples):
+                break
+            tried = move(recipe).left_out(examples)
+            if not (loss := _loss(examples, tried)) < 0.995 * least:
+                break
+            recipe, best, least = move(recipe), tried, loss
+    return best
+
+
+@dataclass(frozen=True)
+class LinearRidge:
+    """Ridge regression with the kernel x·x′/scale + 1."""
+
+    scale: float
+    ridge: float
+
+    def fit(self, examples: Examples) -> LinearScorer:
+        rows, weights = examples.rows, examples.weights[:, None]
+        root = np.sqrt(self.scale)
+
+        def gather(values: np.ndarray) -> np.ndarray:
+            return np.vstack([rows.T @ (weights * values) / root, (weights * values).sum(axis=0)])
+
+        # Conjugate gradients on the normal equations, for all outputs at once.
+        residual = gather(_targets(examples))
+        solution, direction = np.zeros_like(residual), residual.copy()
+        size = start = squared_norms(residual.T)
+        for _ in range(_MAX_GRADIENT_STEPS):
+            stop_if_cancelled()
+            if (size <= 1e-14 * start).all():
+                break
+            image = gather(rows @ (direction[:-1] / root) + direction[-1]) + self.ridge * direction
+            step = size / np.maximum(np.einsum("ij,ij->j", direction, image), 1e-300)
+            solution += step * direction
+            residual -= step * image
+            size, previous = squared_norms(residual.T), size
+            direction = residual + size / np.maximum(previous, 1e-300) * direction
+        return LinearScorer(solution[-1].copy(), solution[:-1] / root)
+
+
+def tune_linear(examples: Examples) -> Tuned:
+    """The best ridge on the first rows, with its left-out scores on all."""
+    head = examples.head(_GRID_ROWS)
+    scale = float(2 * squared_norms(examples.rows).mean()) or 1.0
+    ridges = (*_RIDGES, 10.0)
+    scores = _along_ridges(head, dense(head.rows @ head.rows.T) / scale, ridges)
+    tuned = [Tuned(LinearRidge(scale, r), s) for r, s in zip(ridges, scores, strict=True)]
+    index = int(np.argmin([_loss(head, one) for one in tuned]))
+    if head is examples:
+        return tuned[index]
+    gram = dense(examples.rows @ examples.rows.T) / scale
+    return Tuned(tuned[index].recipe, _at_ridge(examples, gram, ridges[index]))
+
+
+def quick_losses(examples: Examples) -> np.ndarray:
+    """Each row's left-out loss under an RBF model from a small grid: a cheap judge of the rows."""
+    distances, truth = _distances(RBFKernel, examples.rows), examples.indicators()
+    typical = typical_distance(distances)
+
+    def losses(setting: tuple[float, float]) -> np.ndarray:
+        gram = RBFKernel(setting[0] / typical).of_distances(distances)
+        return brier_losses(_at_ridge(examples, gram, setting[1]), truth)
+
+    return min(run_threads(losses, [(0.5, 1.0), (1.0, 0.03), (4.0, 0.1)]), key=np.sum)

@@ -1,0 +1,1 @@
+"""Any learner, certified on rows that it did not train on, or by Pick-to-Learn."""

@@ -1,0 +1,261 @@
+"""Any classifier with a certificate, by hold-out or by Pick-to-Learn."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from pacbayes._core import checks
+from pacbayes._core.progress import Stage
+from pacbayes.certification.estimator import CertifiedEstimator
+from pacbayes.certification.guards import ROWS_IN_A_BATCH, check_estimator
+from pacbayes.certification.model import Measurement, TrainingResult
+from pacbayes.claims import Claim
+from pacbayes.data.rows import Table
+from pacbayes.data.sample import Sample
+from pacbayes.methods.blend import training
+from pacbayes.methods.holdout import user_learner
+from pacbayes.methods.holdout.evidence import Picks
+from pacbayes.methods.holdout.mistakes import SamplePool
+from pacbayes.methods.holdout.pick_to_learn import growing_batches, pick_to_learn
+from pacbayes.predictors.blend import ScoringPredictor
+from pacbayes.predictors.foreign import ForeignPredictor
+from pacbayes.wording import Note
+
+_METHODS = {"holdout": "hold-out", "pick-to-learn": "Pick-to-Learn"}
+_ROWS_TO_COMPARE_FITS = 2000
+
+
+def _offers(method: str) -> Callable[[CertifiedClassifier], bool]:
+    def check(self: CertifiedClassifier) -> bool:
+        fitted = getattr(self, "estimator_", None)
+        estimator = self.estimator if fitted is None else fitted
+        return estimator is None or hasattr(estimator, method)
+
+    return check
+
+
+def _output(predictor: ScoringPredictor, method: str, rows: Table) -> np.ndarray:
+    if isinstance(predictor, ForeignPredictor):
+        return predictor.output(method, rows)
+    chances = predictor.class_scores(rows)
+    if method == "decision_function" and predictor.n_classes == 2:
+        return np.asarray(chances[:, 1] - chances[:, 0])
+    return chances
+
+
+class CertifiedClassifier(CertifiedEstimator):
+    """Train any classifier on some of the rows, and certify it on the others.
+
+    Parameters
+    ----------
+    estimator : scikit-learn classifier, pipeline or search, default=None
+        It is cloned, and its unset seeds are fixed. None chooses, on the reserved rows, a blend of
+        kernel, linear and tree models that `save` can store.
+    method : {"holdout", "pick-to-learn"}, default="holdout"
+        "holdout" trains on the reserved rows and counts errors on the rest, which gives the
+        tighter bound. "pick-to-learn" goes on to train on the worst of those errors, which tends
+        to give the more accurate model; it needs a deterministic estimator.
+    reserve : "auto", int or float, default="auto"
+        How many rows (groups, with groups) to reserve for training, as a count or a share.
+    max_rounds : int, default=12
+        The most times that Pick-to-Learn adds rows and trains again.
+    delta : float, default=0.05
+        The chance that the guarantee fails.
+    preprocessor : "auto", None or transformer, default="auto"
+        "auto" fills gaps, encodes text and scales for the built-in learner. Your own estimator
+        gets X as it is, unless it is not a pipeline and cannot take the text or gaps in X. None
+        changes nothing. A transformer is fitted on the reserved rows.
+    random_state : int, RandomState, Generator or None, default=None
+        Decides the split and the learner's seeds.
+    n_jobs : int, default=None
+        Threads to use; None is as many as BLAS would. It never changes the result.
+    verbose : int, default=0
+        Whether to print each stage.
+
+    Attributes
+    ----------
+    certificate_ : Certificate
+        The guarantee on the error of `predict`.
+    estimator_ : estimator or None
+        The fitted copy of `estimator`. None with the built-in learner, and where the training rows
+        had only one class, so that the model is a constant.
+    classes_ : array of shape (n_classes,)
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features_in_,)
+        Only if X had names for its columns.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from pacbayes import CertifiedClassifier
+    >>> model = CertifiedClassifier(random_state=0).fit(*load_breast_cancer(return_X_y=True))
+    >>> model.certificate_.bound < 0.1
+    True
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        method: str = "holdout",
+        reserve: str | int | float = "auto",
+        max_rounds: int = 12,
+        delta: float = 0.05,
+        preprocessor: Any = "auto",
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.method = method
+        self.reserve = reserve
+        self.max_rounds = max_rounds
+        self.delta = delta
+        self.preprocessor = preprocessor
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @property
+    def estimator_(self) -> Any:
+        check_is_fitted(self)
+        predictor = self._fitted.trained.predictor
+        return predictor.estimator.value if isinstance(predictor, ForeignPredictor) else None
+
+    @available_if(_offers("predict_proba"))
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Class probabilities of shape (n_rows, n_classes). The certificate is not about these."""
+        return self._outputs("predict_proba", X)
+
+    @available_if(_offers("decision_function"))
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Scores of shape (n_rows, n_classes), or with two classes the second one's lead."""
+        return self._outputs("decision_function", X)
+
+    def _outputs(self, method: str, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        predictor: Any = self._fitted.trained.predictor
+        return self._apply(functools.partial(_output, predictor, method), X)
+
+    def _takes_texts(self) -> bool:
+        return self.estimator is not None or super()._takes_texts()
+
+    def _method_name(self) -> str:
+        return f"CertifiedClassifier ({_METHODS[self.method]})"
+
+    def _check_settings(self) -> None:
+        checks.check_option("method", self.method, _METHODS)
+        checks.check_count("max_rounds", self.max_rounds, 1)
+        reserve: Any = self.reserve
+        checks.require(
+            checks.is_option(reserve, "auto")
+            or (checks.is_integer(reserve) and reserve >= 1)
+            or (checks.is_number(reserve) and 0 < reserve < 1),
+            "reserve",
+            reserve,
+            '"auto", a count of at least 1, or a share between 0 and 1',
+        )
+        if self.estimator is not None:
+            check_estimator(self.estimator)
+
+    def _reserve_given(self, sample: Sample) -> int | None:
+        """The number of draws that `reserve` asks for, or None for "auto"."""
+        if isinstance(self.reserve, str):
+            return None
+        if not checks.is_integer(self.reserve):
+            return int(np.clip(round(self.reserve * sample.n_draws), 1, sample.n_draws - 1))
+        counted = "rows" if sample.groups is None else "groups"
+        expected = f"less than the {sample.n_draws:,} {counted}, so that some are left to certify"
+        checks.require(self.reserve < sample.n_draws, "reserve", self.reserve, expected)
+        return int(self.reserve)
+
+    def _train(self, sample: Sample) -> TrainingResult:
+        n_reserved = self._reserve_given(sample)
+        if self.estimator is not None:
+            return self._train_users(sample, n_reserved)
+        picking = self.method == "pick-to-learn"
+        n_reserved = n_reserved or training.choose_reserve(
+            self.preprocessor, sample, picking, sample.n_draws - 1
+        )
+        split = sample.split(n_reserved)
+        learner = training.choose_learner(self.preprocessor, sample, split, picking)
+        if not picking:
+            return TrainingResult(learner.encoder, learner.first, None, n_reserved)
+        pool = SamplePool(sample, learner.encoder, split.certified)
+        model, picked = pick_to_learn(learner.fit, pool, learner.batches(self.max_rounds))
+        return TrainingResult(learner.encoder, model, Picks(picked), n_reserved)
+
+    def _train_users(self, sample: Sample, n_reserved: int | None) -> TrainingResult:
+        n = sample.n_draws
+        # The bound's slack falls as 1/√n, so a large sample can spare most of its rows.
+        n_reserved = n_reserved or max(n // 2, n - math.ceil(8 * n ** (2 / 3)))
+        split = sample.split(n_reserved)
+        Stage("Training")
+        learner, first = user_learner.start_learner(
+            self.estimator, self.preprocessor, sample, split.reserved
+        )
+        if self.method == "holdout":
+            return TrainingResult(learner.encoder, first, None, n_reserved)
+
+        def train(picked: np.ndarray) -> ScoringPredictor:
+            return learner.fit(np.concatenate([split.reserved, picked])) if len(picked) else first
+
+        # Certified rows may serve to refuse an estimator: no certificate, so no false one.
+        def check(model: ScoringPredictor, picked: np.ndarray) -> None:
+            tried = split.certified[:_ROWS_TO_COMPARE_FITS]
+            again = learner.fit(np.concatenate([split.reserved, picked]))
+            rows = learner.encoder.transform(sample.rows.take(tried))
+            if not user_learner.are_twins(model, again, rows):
+                raise ValueError(
+                    "the estimator is not deterministic: two fits to the same rows, with every "
+                    "random_state fixed, gave different models, so Pick-to-Learn's bound would "
+                    'not hold. Seed it, or use method="holdout".'
+                )
+            batch = tried[:ROWS_IN_A_BATCH]
+            if not user_learner.is_row_wise(model, learner.encoder, sample, batch):
+                raise ValueError(Note("not-row-wise"))
+
+        check(first, split.certified[:0])
+        n_pool = len(split.certified)
+        batches = growing_batches(n_pool / 1000, n_pool / 2, self.max_rounds)
+        pool = SamplePool(sample, learner.encoder, split.certified)
+        model, picked = pick_to_learn(train, pool, batches)
+        if len(picked):
+            check(model, picked)
+        return TrainingResult(learner.encoder, model, Picks(picked), n_reserved)
+
+    def _measure(self, sample: Sample, trained: TrainingResult) -> Measurement:
+        model, picks, picking = trained.predictor, trained.evidence, self.method != "holdout"
+        if not isinstance(model, ScoringPredictor) or isinstance(picks, Picks) != picking:
+            raise ValueError(f"this model was not trained by {_METHODS[self.method]}")
+        if self._reserve_given(sample) not in (None, trained.n_reserved):
+            raise ValueError("the number of reserved rows is not the one that the settings fix")
+        certified = sample.split(trained.n_reserved).certified
+        picked = picks.numbers if isinstance(picks, Picks) else certified[:0]
+        if not np.isin(picked, certified).all():
+            raise ValueError("a picked row is not among the rows that the bound counts")
+        pool = SamplePool(sample, trained.encoder, certified)
+        wrong = len(pool.mistakes(model, picked, graded=False)[0])
+        assumptions: tuple[str, ...] = ()
+        notices: tuple[str, ...] = ()
+        if isinstance(model, ForeignPredictor):
+            assumptions = (Note("fresh-estimator"),) + (Note("deterministic"),) * picking
+            batch = certified[:ROWS_IN_A_BATCH]
+            if not user_learner.is_row_wise(model, trained.encoder, sample, batch):
+                notices = (Note("not-row-wise"),)
+        claim = Claim(
+            theorem="compression" if picking else "binomial",
+            n=len(certified),
+            empirical_risk=(len(picked) + wrong) / len(certified),
+            parameters={"picked": len(picked), "still_wrong": wrong}
+            if picking
+            else {"errors": wrong},
+        )
+        return Measurement(str(model), claim, assumptions, notices)

@@ -1,0 +1,119 @@
+"""Training a user's estimator so that it learns from the rows that we give it, and no others."""
+
+from __future__ import annotations
+
+import dataclasses
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from pacbayes._core import checks
+from pacbayes._core.records import Foreign
+from pacbayes.certification.guards import ROWS_TRIED_ALONE, input_tags, parts_of
+from pacbayes.data.columns import Kind, numbers_of
+from pacbayes.data.rows import Table, has_gaps
+from pacbayes.data.sample import Sample
+from pacbayes.features.choice import candidate_encoders
+from pacbayes.features.encoding import Encoder, fit_table_encoders, seeded_clone
+from pacbayes.methods.holdout.pick_to_learn import GRADE_TOLERANCE, to_grades
+from pacbayes.predictors.blend import Constant, ScoringPredictor
+from pacbayes.predictors.foreign import ForeignPredictor, IntactEncoder
+
+
+@dataclass(frozen=True, eq=False)
+class UserLearner:
+    """A function of the training list alone: each fit starts from a fresh, seeded copy."""
+
+    estimator: Any
+    sample: Sample
+    encoder: Encoder
+
+    def fit(self, numbers: np.ndarray) -> ScoringPredictor:
+        sample, labels = self.sample, self.sample.labels[numbers]
+        if (labels == labels[0]).all():
+            return Constant(len(sample.classes), int(labels[0]))
+        model = seeded_clone(self.estimator, sample.seed)
+        for part in parts_of(model):  # such as splitters and the candidates of a search
+            unseeded = not checks.is_integer(getattr(part, "random_state", 0))
+            if unseeded and (hasattr(part, "fit") or getattr(part, "shuffle", True)):
+                part.random_state = sample.seed % 2**32
+        more = {}
+        if sample.groups is not None and "Group" in type(getattr(model, "cv", None)).__name__:
+            more["groups"] = pd.factorize(sample.groups[numbers])[0]
+        classes = sample.classes
+        if classes.dtype == object and not isinstance(classes[0], str):
+            classes = np.array(classes.tolist())  # scikit-learn refuses numbers held as objects
+        model.fit(self.encoder.transform(sample.rows.take(numbers)), classes[labels], **more)
+        return ForeignPredictor(len(classes), Foreign("estimator", model), classes)
+
+
+def start_learner(
+    estimator: Any, preprocessor: Any, sample: Sample, reserved: np.ndarray
+) -> tuple[UserLearner, ScoringPredictor]:
+    """The learner, with its encoder chosen on the reserved rows, and its fit to those rows."""
+
+    def started(encoder: Encoder) -> tuple[UserLearner, ScoringPredictor]:
+        learner = UserLearner(estimator, sample, encoder)
+        return learner, learner.fit(reserved)
+
+    if not (preprocessor is None or isinstance(preprocessor, str)):
+        return started(candidate_encoders(preprocessor, sample, reserved)[0])
+    table, tags = sample.rows.take(reserved), input_tags(estimator)
+    has_pipeline = any(isinstance(part, Pipeline) for part in parts_of(estimator))
+    if preprocessor is None or has_pipeline or table.ndim == 1:
+        return started(IntactEncoder(sample.kinds))
+    encoder = fit_table_encoders(table, sample.kinds, ("standard",))[0]
+    gaps_seen = has_gaps(numbers_of(table, sample.kinds))
+    fill = np.zeros(len(sample.kinds))
+    fill[sample.kinds != Kind.TEXT] = encoder.centre
+    # Other rows may have gaps though these have none.
+    intact = IntactEncoder(sample.kinds, None if gaps_seen or tags.allow_nan else fill)
+    if not (gaps_seen or sample.kinds.any()):
+        return started(intact)
+    # Tags are often silent on text and gaps, so ask the estimator itself.
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            learner, model = started(intact)
+    except (ValueError, TypeError):
+        pass
+    else:
+        for warning in caught:
+            warnings.warn(warning.message, stacklevel=2)
+        if not isinstance(model, Constant):  # which never asked it
+            return learner, model
+    if tags.positive_only:
+        encoder = dataclasses.replace(encoder, centre=np.zeros_like(encoder.centre))
+    return started(encoder)
+
+
+def _agree(first: tuple[np.ndarray, np.ndarray], second: tuple[np.ndarray, np.ndarray]) -> bool:
+    """Whether two results of `judge` are the same but for rounding."""
+    close = np.abs(to_grades(first[1]) - to_grades(second[1])) <= GRADE_TOLERANCE
+    ranked = to_grades(np.sort(first[1], axis=1))
+    tied = ranked[:, -1] - ranked[:, -2] <= GRADE_TOLERANCE
+    return bool(close.all() and ((first[0] == second[0]) | tied).all())
+
+
+def are_twins(first: ScoringPredictor, second: ScoringPredictor, rows: Table) -> bool:
+    """Whether two fits give these rows the same classes and scores."""
+    return _agree(first.judge(rows), second.judge(rows))
+
+
+def is_row_wise(
+    model: ScoringPredictor, encoder: Encoder, sample: Sample, tried: np.ndarray
+) -> bool:
+    """Whether some of these rows get the same class and scores alone as among the others."""
+
+    def judge(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return model.judge(encoder.transform(sample.rows.take(numbers)))
+
+    predicted, scores = judge(tried)
+    return all(
+        _agree((predicted[[place]], scores[[place]]), judge(tried[[place]]))
+        for place in range(min(ROWS_TRIED_ALONE, len(tried)))
+    )

@@ -1,0 +1,1 @@
+"""PAC-Bayesian gradient descent: linear and kernel classifiers with a Gaussian posterior."""

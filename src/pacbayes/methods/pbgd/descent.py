@@ -1,0 +1,156 @@
+"""Minimise C·Σ loss(y_i·score_i) + ‖v‖²/2 by conjugate gradients, for many problems at once.
+
+With the probit loss Φ(y·score − θ), and v the posterior's mean less the prior's, this is the
+objective F2.2 of Germain, Lacasse, Laviolette and Marchand (2009).
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from pacbayes._core.parallel import run_threads, stop_if_cancelled, thread_count
+from pacbayes.methods.pbgd.spaces import Space
+
+Loss = Literal["probit", "squared hinge"]
+
+_CELLS_WORTH_THREADS = 100_000
+_SLOW_STEPS = 3  # this many steps in a row with next to no gain end a search
+
+
+@dataclass(frozen=True, eq=False)
+class Problems:
+    """A batch of objectives on the same rows."""
+
+    signs: np.ndarray  # (batch, n_rows) of int8: ±1, or 0 to leave a row out
+    costs: np.ndarray  # (batch,): C
+    margins: np.ndarray  # (batch,): θ
+    loss: Loss = "probit"
+
+    @classmethod
+    def of(
+        cls,
+        signs: np.ndarray,
+        costs: float | np.ndarray,
+        margins: float | np.ndarray = 0.0,
+        loss: Loss = "probit",
+    ) -> Problems:
+        zeros = np.zeros(len(signs))
+        return cls(np.ascontiguousarray(signs), zeros + costs, zeros + margins, loss)
+
+    def __getitem__(self, which: np.ndarray) -> Problems:
+        return Problems(self.signs[which], self.costs[which], self.margins[which], self.loss)
+
+    def errors(self, solution: Solution) -> np.ndarray:
+        """How many of its rows each problem's solution gets wrong."""
+        return np.asarray((self.signs * solution.scores < 0).sum(axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class Status:
+    """How a batch's descents ended."""
+
+    steps: int  # the most that any took
+    converged: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """A point for each problem of a batch."""
+
+    coefs: np.ndarray  # (batch, space.size): v
+    scores: np.ndarray  # (batch, n_rows): v·z, plus the prior's score
+    norms: np.ndarray  # (batch,): ‖v‖²
+    losses: np.ndarray  # (batch,): Σ loss
+    steps: np.ndarray  # (batch,): taken to get here
+    converged: np.ndarray  # (batch,)
+
+    @classmethod
+    def start(cls, coefs: np.ndarray, scores: np.ndarray, norms: np.ndarray) -> Solution:
+        batch = len(coefs)
+        return cls(
+            coefs, scores, norms, np.zeros(batch), np.zeros(batch, int), np.zeros(batch, bool)
+        )
+
+    @classmethod
+    def at_prior(cls, space: Space, batch: int, scores: np.ndarray | None = None) -> Solution:
+        """v = 0, given the prior's scores if it has any."""
+        scores = np.zeros((batch, space.n_rows)) if scores is None else scores
+        return cls.start(np.zeros((batch, space.size)), scores, np.zeros(batch))
+
+    @classmethod
+    def stack(cls, parts: Sequence[Solution]) -> Solution:
+        return cls(*map(np.concatenate, zip(*(part.arrays() for part in parts), strict=True)))
+
+    def arrays(self) -> list[np.ndarray]:
+        return [getattr(self, field.name) for field in dataclasses.fields(self)]
+
+    def __getitem__(self, which: np.ndarray) -> Solution:
+        return Solution(*(array[which] for array in self.arrays()))
+
+    @property
+    def status(self) -> Status:
+        return Status(int(self.steps.max()), bool(self.converged.all()))
+
+    def objectives(self, problems: Problems) -> np.ndarray:
+        return np.asarray(problems.costs * self.losses + self.norms / 2)
+
+
+def measure(problems: Problems, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each problem's summed loss, and minus its derivative in each score."""
+    from pacbayes.methods.pbgd.descent_loops import evaluate
+
+    hinge, pulls = problems.loss == "squared hinge", np.empty(scores.shape)
+    rows = zip(problems.signs, scores, problems.margins, pulls, strict=True)
+    losses = [
+        evaluate(hinge, signs, at, at, 0.0, margin, out)[0] for signs, at, margin, out in rows
+    ]
+    return np.array(losses), pulls
+
+
+def gradients(space: Space, costs: np.ndarray, coefs: np.ndarray, pulls: np.ndarray) -> np.ndarray:
+    """The objectives' gradients in the feature space, as coefficients."""
+    return np.asarray(coefs - costs[:, None] * space.combine(pulls))
+
+
+def descend(
+    space: Space, problems: Problems, start: Solution, tolerance: float, max_iter: int
+) -> Solution:
+    """Descend from `start` until about `tolerance` of the objective is left to gain."""
+    from pacbayes.methods.pbgd.descent_loops import take_steps
+
+    coefs, scores, norms = (np.array(array, order="C") for array in start.arrays()[:3])
+    batch = len(coefs)
+    losses, pulls = measure(problems, scores)
+    sizes, gains, slow = np.full(batch, np.inf), np.zeros(batch), np.zeros(batch, dtype=int)
+    state = (
+        *(space.dual, problems.loss == "squared hinge"),
+        *(problems.signs, problems.costs, problems.margins, coefs, scores, pulls, norms, losses),
+        *(np.zeros_like(coefs), np.zeros_like(scores), np.zeros_like(coefs), sizes, gains),
+    )
+
+    def step(active: np.ndarray) -> None:
+        which = slice(None) if len(active) == batch else active
+        slopes = gradients(space, problems.costs[which], coefs[which], pulls[which])
+        images = space.scores(slopes)
+        share = -(-len(active) // (thread_count() if images.size > _CELLS_WORTH_THREADS else 1))
+        parts = [slice(first, first + share) for first in range(0, len(active), share)]
+        run_threads(lambda p: take_steps(active[p], slopes[p], images[p], *state), parts)
+
+    active, steps = np.arange(batch), start.steps.copy()
+    for _ in range(max_iter):
+        stop_if_cancelled()
+        step(active)
+        steps[active] += 1
+        enough = tolerance * (problems.costs * losses + norms / 2 + 1e-3)
+        slow = (slow + 1) * (gains < 0.1 * enough)
+        active = active[((sizes > enough) & (slow < _SLOW_STEPS))[active]]
+        if not len(active):
+            break
+    converged = np.ones(batch, dtype=bool)
+    converged[active] = False
+    return Solution(coefs, scores, norms, losses, steps, converged)

@@ -1,1 +1,0 @@
-"""Arrays in, weights and a status out. No number from here is ever reported."""

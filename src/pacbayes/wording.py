@@ -1,0 +1,90 @@
+"""Every assumption and notice in words. Files store codes, so any sentence here may be improved."""
+
+from __future__ import annotations
+
+from typing import Any
+
+_NEW_ROWS = "A test-set bound needs rows that the model has never seen."
+
+# The codes and the names of their arguments are part of the certificate's format.
+SENTENCES = {
+    "text": "{text}",  # a caller's own words
+    # Assumptions
+    "independent-rows": "The rows are independent draws from the source that new rows will come "
+    "from.",
+    "independent-groups": "The groups are independent draws from the source that new groups will "
+    "come from. The bound is on one random row of a new group, not on the share of all new rows.",
+    "raw-rows": "No step before training (scaling, filling gaps, selecting, resampling) learnt "
+    "from these rows.",
+    "one-attempt": "The columns, their kinds, the set of labels, the settings and the seed count "
+    "as fixed beforehand, and this certificate was not picked as the best of several.",
+    "unseen-rows": "The model was trained, tuned and chosen without these rows, and classifies "
+    "each row on its own. This certificate was not picked as the best of several.",
+    "unseen-groups": "The model saw no row of any of these groups.",
+    "row-wise-preprocessor": "The preprocessor transforms each row on its own, and held nothing "
+    "learnt from these rows before it was fitted.",
+    "fresh-estimator": "The estimator held nothing learnt from these rows before it was fitted, "
+    "and classifies each row on its own.",
+    "deterministic": "The estimator is a function of its training rows' values and labels: fitted "
+    "twice to the same list, it gives the same model.",
+    # Assumptions of PBGD
+    "true-kernel": "The kernel is positive semidefinite on all rows, and was not fitted to these "
+    "rows.",
+    # Assumptions of votes
+    "own-rows-only": "The estimator learns only from the rows that its fit is given, held nothing "
+    "learnt from these rows beforehand, and predicts each row on its own.",
+    "forest-not-tuned": "The forest's settings and seed were not tuned on these rows, by "
+    "cross-validation, out-of-bag scores or trial, and nothing learnt from these rows went into "
+    "their values.",
+    # Notices about the rows
+    "standardised": "{columns} of the columns have mean 0 and variance 1 on exactly these rows, so "
+    "they seem to have been standardised on rows that the bound counts, which voids the guarantee. "
+    "Pass the raw values and leave the scaling to preprocessor=.",
+    "repeats": "{percent}% of the rows repeat an earlier row. That is harmless if they arose "
+    "independently, as with a few coarse columns. Copied or oversampled rows void the guarantee; "
+    "for several rows from one source, pass groups= (--group).",
+    "index-order": "{values} has the index of {other} in another order, and rows are matched by "
+    "position. If that gives rows the wrong {values}, it voids the guarantee. If the positions are "
+    "right, pass {values}.to_numpy().",
+    "same-rows": "These rows look like those that {model} was trained on, though with so few "
+    f"different rows that may be chance. {_NEW_ROWS}",
+    "shared-rows": "About {percent}% of these rows are among those that {model} was trained on, "
+    f"too many for chance. {_NEW_ROWS}",
+    "no-label-known": "None of these labels, such as {label}, is known to {model}, whose labels "
+    "are like {known}, so every row counts as an error.",
+    # Notices about users' own objects
+    "earlier-steps": "The pipeline's earlier steps ({steps}) were fitted on rows that the bound "
+    "counts, which voids the guarantee. Move them into preprocessor=.",
+    "outer-search": "{search} chose these settings on rows that the bound counts, which voids the "
+    "guarantee. Put the search inside CertifiedClassifier instead.",
+    "fitted-preprocessor": "The preprocessor holds an already fitted part ({part}). If that saw "
+    "any of these rows, the guarantee is void: pass it unfitted.",
+    "preprocessor-not-row-wise": "The preprocessor's output for a row changes with the other rows "
+    "that it is given, or from call to call, which voids the guarantee. It must learn in fit, not "
+    "in transform.",
+    "not-row-wise": "The estimator's output for a row changes with the other rows that it is "
+    "given, or from call to call. The guarantee holds only for a model that classifies each row on "
+    "its own.",
+}
+
+
+class Note(str):
+    """An assumption or a notice: a sentence that knows its code and arguments.
+
+    Arguments are texts and integers, so that another processor finds the same ones.
+    """
+
+    code: str
+    arguments: dict[str, Any]
+
+    def __new__(cls, code: str, /, **arguments: str | int) -> Note:
+        note = super().__new__(cls, SENTENCES[code].format(**arguments))
+        note.code, note.arguments = code, arguments
+        return note
+
+    def __getnewargs_ex__(self) -> tuple[tuple[str], dict[str, Any]]:
+        return (self.code,), self.arguments
+
+
+def as_note(text: str) -> Note:
+    return text if isinstance(text, Note) else Note("text", text=str(text))

@@ -1,0 +1,163 @@
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+from scipy.special import ndtr
+
+from pacbayes.data.rows import LocalRows
+from pacbayes.features.bases import Columns, Landmarks
+from pacbayes.features.encoding import PlainEncoder
+from pacbayes.features.kernels import RBFKernel
+from pacbayes.methods.pbgd.cross_validation import follow_costs
+from pacbayes.methods.pbgd.descent import Problems, Solution, descend, gradients, measure
+from pacbayes.methods.pbgd.kl_descent import (
+    best_length,
+    kl_bounds,
+    minimize_kl_bound,
+    stationary_costs,
+)
+from pacbayes.methods.pbgd.restarts import descend_with_restarts
+from pacbayes.methods.pbgd.spaces import FeatureSpace, GramSpace
+from pacbayes.methods.pbgd.thin_products import few_combinations, few_products
+from pacbayes.predictors.linear import LinearPredictor, class_signs
+from tests.support import blobs
+
+N = 80
+X, y = blobs(N, spread=1.5)
+SIGNS = class_signs(y, 2)
+RBF = RBFKernel(0.2)
+
+
+def primal(basis, rows=X):
+    encoder = PlainEncoder(np.zeros(rows.shape[1], np.uint8))
+    return FeatureSpace(LocalRows(rows), np.ones(len(rows), bool), encoder, basis, 0.5)
+
+
+SPACES = {
+    "primal": lambda: primal(Columns(4)),
+    "dual of columns": lambda: GramSpace(X, Columns(4), 0.5),
+    "dual": lambda: GramSpace(X, Landmarks(RBF, X), 0.5),
+    "landmarks": lambda: primal(Landmarks(RBF, X[:20])),
+}
+
+
+@pytest.fixture(params=SPACES)
+def space(request):
+    return SPACES[request.param]()
+
+
+def inner(space, left, right):
+    return float((left * (space.scores(right) if space.dual else right)).sum())
+
+
+def exact_loss(space, coefs, margin):
+    return float(ndtr(margin - SIGNS * space.scores(coefs)).sum())
+
+
+def point_and_direction(space):
+    return space.combine(0.2 * np.random.default_rng(1).normal(size=(2, N)) + 0.1 * SIGNS)[:, None]
+
+
+def derivative(function, point, direction):
+    return (function(point + 1e-6 * direction) - function(point - 1e-6 * direction)) / 2e-6
+
+
+def test_the_compiled_loss_is_the_probit():
+    scores = np.linspace(-12, 12, 2001)[:, None]
+    losses, pulls = measure(Problems.of(np.ones(scores.shape, np.int8), 1.0), scores)
+    np.testing.assert_allclose(losses, ndtr(-scores[:, 0]), rtol=1e-6, atol=1e-15)
+    np.testing.assert_allclose(pulls, np.exp(-(scores**2) / 2) / np.sqrt(2 * np.pi), atol=1e-10)
+
+
+@pytest.mark.parametrize("margin", [0.0, 1.2])
+def test_the_gradient_of_catoni_s_objective_matches_finite_differences(space, margin):
+    point, direction = point_and_direction(space)
+    problems = Problems.of(SIGNS, 3.0, margin)
+    gradient = gradients(space, problems.costs, point, measure(problems, space.scores(point))[1])
+    expected = derivative(
+        lambda v: 3.0 * exact_loss(space, v, margin) + inner(space, v, v) / 2, point, direction
+    )
+    assert inner(space, gradient, direction) == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("margin", [0.0, 1.2])
+def test_the_gradient_of_the_kl_bound_matches_finite_differences(space, margin):
+    def inputs(v):
+        return np.array([exact_loss(space, v, margin) / N]), np.array([inner(space, v, v)]), N, 0.05
+
+    point, direction = point_and_direction(space)
+    risk, bound = inputs(point)[0][0], kl_bounds(*inputs(point))[0]
+    problems = Problems.of(SIGNS, stationary_costs(*inputs(point)), margin)
+    parallel = gradients(space, problems.costs, point, measure(problems, space.scores(point))[1])
+    gradient = bound * (1 - bound) / (N * (bound - risk)) * parallel  # from kl(R‖B) = (KL + c)/n
+    expected = derivative(lambda v: kl_bounds(*inputs(v))[0], point, direction)
+    assert inner(space, gradient, direction) == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("loss", ["probit", "squared hinge"])
+def test_descent_finds_the_minimum_that_scipy_finds(loss):
+    def objective(v):
+        margins = SIGNS * space.scores(v[None])
+        losses = ndtr(-margins) if loss == "probit" else np.maximum(0, 1 - margins) ** 2 / 2
+        return 2.0 * losses.sum() + v @ v / 2
+
+    space, problems = primal(Columns(4)), Problems.of(SIGNS, 2.0, loss=loss)
+    solution = descend(space, problems, Solution.at_prior(space, 1), 1e-12, 500)
+    reference = minimize(objective, np.zeros(space.size))
+    assert solution.converged.all()
+    assert solution.objectives(problems)[0] == pytest.approx(reference.fun, rel=1e-8)
+    np.testing.assert_allclose(solution.coefs[0], reference.x, atol=1e-4)
+
+
+def test_a_batch_solves_each_problem_as_if_alone(space):
+    problems = Problems.of(
+        np.repeat(SIGNS, 3, axis=0), np.array([0.3, 1, 3]), np.array([0, 0.5, 0])
+    )
+    together = descend(space, problems, Solution.at_prior(space, 3), 1e-12, 500)
+    for j in range(3):
+        alone = descend(space, problems[[j]], Solution.at_prior(space, 1), 1e-12, 500)
+        np.testing.assert_allclose(together.scores[j], alone.scores[0], atol=1e-4)
+
+
+def test_the_weights_give_the_solver_s_scores_and_no_more_than_its_norm(space):
+    solution = descend(space, Problems.of(SIGNS, 5.0), Solution.at_prior(space, 1), 1e-8, 200)
+    weights, intercepts = space.weights(solution.coefs)
+    predictor = LinearPredictor(2, space.basis, weights, intercepts, 0.5)
+    np.testing.assert_allclose(predictor.standard_scores(X).T, solution.scores, atol=1e-6)
+    norm = space.basis.weight_norms(weights) + intercepts**2
+    assert 0.99 * solution.norms <= norm <= solution.norms * (1 + 1e-6)
+
+
+def test_no_other_length_improves_the_minimised_bound(space):
+    problems = Problems.of(SIGNS, np.nan, 0.3)
+    start = descend(space, Problems.of(SIGNS, 1.0), Solution.at_prior(space, 1), 1e-3, 50)
+    best = minimize_kl_bound(space, problems, start, N, 0.05, 1e-10, 500)
+    shrunk = Solution.start(best.coefs / 3, best.scores / 3, best.norms / 9)
+    assert best_length(problems, shrunk, N, 0.05).norms == pytest.approx(best.norms, rel=0.02)
+
+
+def test_restarts_escape_a_local_minimum():
+    space, problems = primal(Columns(4)), Problems.of(SIGNS, 1000.0)
+    good = descend(space, problems, Solution.at_prior(space, 1), 1e-8, 500)
+    start = Solution.start(-good.coefs, -good.scores, good.norms)
+    results = [descend_with_restarts(space, problems, start, k, 0, 1e-8, 500) for k in (0, 100)]
+    without, restarted = (result.objectives(problems)[0] for result in results)
+    assert restarted < without
+
+
+def test_a_fold_s_labels_never_reach_its_held_out_scores():
+    space, folds = SPACES["dual"](), np.arange(N) % 4
+    flipped = np.where(folds == 0, -SIGNS, SIGNS)
+    paths = (follow_costs(space, signs, folds, [1, 10]) for signs in (SIGNS, flipped))
+    for first, second in zip(*paths, strict=True):
+        changed = np.abs(first.held_out - second.held_out)[0] > 1e-6
+        assert not changed[folds == 0].any()
+        assert changed[folds != 0].all()
+
+
+@pytest.mark.parametrize(("batch", "n"), [(2, 1), (3, 8), (7, 31)])
+def test_thin_products_match_numpy(batch, n):
+    rng = np.random.default_rng(0)
+    matrix, vectors = (rng.normal(size=(rows, 37)).astype(np.float32) for rows in (n, batch))
+    amounts = (rng.normal(size=(batch, n)) * (np.arange(n) % 3 != 1)).astype(np.float32)
+    np.testing.assert_allclose(few_products(vectors, matrix), vectors @ matrix.T, atol=1e-4)
+    np.testing.assert_allclose(few_combinations(amounts, matrix), amounts @ matrix, atol=1e-4)

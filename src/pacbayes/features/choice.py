@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import scipy.linalg
 
 from pacbayes.data.sample import Sample
 from pacbayes.features.encoding import (
@@ -17,7 +19,7 @@ from pacbayes.features.encoding import (
     fit_foreign_encoder,
     fit_table_encoders,
 )
-from pacbayes.features.ridge import quick_rbf_loss
+from pacbayes.features.ridge import rbf_grams
 
 _MAX_ROWS_FOR_STATISTICS = 50_000
 _MAX_ROWS_FOR_SCALING = 200
@@ -49,19 +51,22 @@ def learn_encoder(
     sample: Sample,
     reserved: np.ndarray,
     scalings: tuple[Scaling, ...] = SCALINGS,
+    row_losses: Callable[[Encoder], np.ndarray] | None = None,
 ) -> Encoder:
-    """One encoder: the first scaling, unless the reserved rows clearly favour another."""
+    """The first scaling, unless another lowers some reserved rows' loss by a standard error."""
     encoders = candidate_encoders(preprocessor, sample, reserved, scalings)
     if len(encoders) == 1:
         return encoders[0]
-    numbers = reserved[:_MAX_ROWS_FOR_SCALING]
-    table, labels = sample.rows.take(numbers), sample.labels[numbers]
-    return clearly_best(encoders, lambda encoder: quick_rbf_loss(encoder.transform(table), labels))
-
-
-def clearly_best(encoders: list[Encoder], row_losses: Callable[[Encoder], np.ndarray]) -> Encoder:
-    """The first encoder, unless another has a loss that is lower by a standard error."""
-    losses = np.array([row_losses(encoder) for encoder in encoders])
+    judge = row_losses or functools.partial(_rbf_losses, sample, reserved[:_MAX_ROWS_FOR_SCALING])
+    losses = np.array([judge(encoder) for encoder in encoders])
     gains = losses[0] - losses
     evidence = gains.mean(axis=1) - gains.std(axis=1) / math.sqrt(losses.shape[1])
     return encoders[int(np.argmax(evidence))]
+
+
+def _rbf_losses(sample: Sample, numbers: np.ndarray, encoder: Encoder) -> np.ndarray:
+    """Each row's leave-one-out squared error under one kernel ridge regression."""
+    (gram,) = rbf_grams(encoder.transform(sample.rows.take(numbers)), [1.0])
+    inverse = scipy.linalg.inv(gram + 1 + 0.3 * np.eye(len(gram)), check_finite=False)
+    targets = sample.labels[numbers, None] == np.unique(sample.labels[numbers])
+    return np.asarray((((inverse @ targets) / inverse.diagonal()[:, None]) ** 2).sum(axis=1))

@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import clone
 
 from pacbayes._core.records import Foreign, Record
 from pacbayes.data.columns import (
@@ -233,6 +232,8 @@ def fit_foreign_encoder(
 
 def seeded_clone(estimator: Any, seed: int) -> Any:
     """An unfitted copy in which every `random_state` that is not a fixed integer is `seed`."""
+    from sklearn.base import clone  # slow to load, and predicting does without it
+
     copy = clone(estimator)
     unseeded = {
         name: seed % 2**32

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse as sp
-from scipy.spatial.distance import cdist
 
 from pacbayes._core.records import Foreign, Record
 from pacbayes.data.rows import Matrix, chunks
@@ -43,6 +41,8 @@ def squared_distances(left: Matrix, right: Matrix, tolerance: float = np.inf) ->
         np.maximum(distances, 0, out=distances)
         rounding = 8 * np.finfo(distances.dtype).eps
         if tolerance < np.inf and not rounding * (left_norms.max() + right_norms.max()) < tolerance:
+            from scipy.spatial.distance import cdist  # slow to load
+
             # Far pairs are right to many digits anyway; recompute the near ones from differences.
             sure = distances > 1e-4 * (left_norms[:, None] + right_norms)
             for row in np.flatnonzero(~sure.all(axis=1)):
@@ -175,7 +175,7 @@ class CallableKernel(Kernel):
             gram /= size
         gram[np.diag_indices_from(gram)] += KERNEL_ROUNDING * len(gram)
         try:
-            scipy.linalg.cholesky(gram, overwrite_a=True)
+            np.linalg.cholesky(np.asarray_chkfinite(gram))
         except (np.linalg.LinAlgError, ValueError):
             raise ValueError(
                 "the kernel is not positive semidefinite on these rows, so no bound would hold"

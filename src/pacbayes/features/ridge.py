@@ -1,9 +1,8 @@
-"""Kernel ridge regression on labels, whose leave-one-out scores come in closed form."""
+"""RBF kernels whose widths are measured in the rows' own typical distance."""
 
 from __future__ import annotations
 
 import numpy as np
-import scipy.linalg
 
 from pacbayes.data.rows import Matrix
 from pacbayes.features.kernels import RBFKernel, squared_distances
@@ -15,12 +14,8 @@ def typical_distance(distances: np.ndarray) -> float:
     return float(np.clip(np.median(usable), 1e-280, 1e280)) if len(usable) else 1.0
 
 
-def quick_rbf_loss(rows: Matrix, labels: np.ndarray) -> np.ndarray:
-    """Each row's leave-one-out squared error under one RBF fit: a cheap judge of an encoding."""
-    distances = squared_distances(rows, rows)
-    gram = RBFKernel(1 / typical_distance(distances)).of_distances(distances) + 1
-    gram[np.diag_indices_from(gram)] += 0.3
-    inverse = scipy.linalg.inv(gram, overwrite_a=True, check_finite=False)
-    targets = labels[:, None] == np.unique(labels)
-    residuals = (inverse @ targets) / inverse.diagonal()[:, None]
-    return np.asarray((residuals**2).sum(axis=1))
+def rbf_grams(rows: Matrix, widths: list[float]) -> list[np.ndarray]:
+    """The Gram matrix for each gamma, given as a multiple of 1/`typical_distance`."""
+    distances = np.nan_to_num(squared_distances(rows, rows), copy=False, nan=1e300, posinf=1e300)
+    typical = typical_distance(distances)
+    return [RBFKernel(width / typical).of_distances(distances) for width in widths]

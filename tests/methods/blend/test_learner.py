@@ -38,22 +38,22 @@ def test_laplacian_kernel_matches_scipy():
 
 @pytest.mark.parametrize("group_size", [1, 3])
 def test_left_out_scores_equal_refits(group_size):
-    given, recipe = examples(*blobs(30, n_classes=3), group_size), KernelRidge(RBFKernel(0.2), 0.1)
-    scores = recipe.left_out(given).unseen_scores
+    given, member = examples(*blobs(30, n_classes=3), group_size), KernelRidge(RBFKernel(0.2), 0.1)
+    scores = member.left_out(given).left_out_scores
     for draw in range(3):
         out = given.draws == draw
         np.testing.assert_allclose(
-            scores[out], recipe.fit(given.subset(~out)).scores(given.rows[out])
+            scores[out], member.fit(given.subset(~out)).scores(given.rows[out])
         )
 
 
 def test_landmarks_approach_the_exact_weighted_fit(monkeypatch):
     given = dataclasses.replace(examples(*blobs(n_columns=2)), weights=np.arange(200) % 3 + 1.0)
-    recipe = KernelRidge(RBFKernel(0.05), 1.0)
-    exact = recipe.fit(given).scores(given.rows)
+    member = KernelRidge(RBFKernel(0.05), 1.0)
+    exact = member.fit(given).scores(given.rows)
     monkeypatch.setattr(least_squares, "EXACT_ROWS", 100)
     monkeypatch.setattr(least_squares, "_LANDMARKS", 60)
-    scorer = recipe.fit(given)
+    scorer = member.fit(given)
     assert len(scorer.landmarks) == 60
     np.testing.assert_allclose(scorer.scores(given.rows), exact, atol=1e-3)
 
@@ -74,19 +74,19 @@ def test_linear_fit_matches_scikit_learn(container):
 def test_packed_boosted_trees_give_the_scores_of_training(n_classes):
     X, y = blobs(400, n_classes)
     X[:, 3] = np.round(X[:, 3])
-    given, recipe = examples(X, y), Boosting(0, 4, 0.3, 6)
-    run = _BoostingRun(recipe, given, _Bins(X), np.arange(400))
+    given, member = examples(X, y), Boosting(0, 4, 0.3, 6)
+    run = _BoostingRun(member, given, _Bins(X), np.arange(400))
     for _ in range(6):
         run.grow()
-    scorer = recipe.fit(given)
+    scorer = member.fit(given)
     scorer.trees.validate()
     np.testing.assert_allclose(scorer.scores(X), run.scores, atol=1e-12)
 
 
-@pytest.mark.parametrize("recipe", [Forest(0, 30), Boosting(0, 3, 0.3, 60)])
-def test_trees_learn_an_interaction_among_constant_columns(recipe):
+@pytest.mark.parametrize("member", [Forest(0, 30), Boosting(0, 3, 0.3, 60)])
+def test_trees_learn_an_interaction_among_constant_columns(member):
     (X, y), (new, truth) = chequers(400), chequers(400, seed=1)
-    scorer = recipe.fit(examples(np.pad(X, ((0, 0), (40, 0))), y))
+    scorer = member.fit(examples(np.pad(X, ((0, 0), (40, 0))), y))
     assert np.mean((scorer.scores(np.pad(new, ((0, 0), (40, 0))))[:, 0] > 0) == truth) > 0.9
 
 
@@ -131,8 +131,8 @@ def test_wide_sparse_rows_are_learnt():
 def test_calibration_finds_the_true_sharpness(n_outputs):
     rng = np.random.default_rng(0)
     scores = rng.normal(size=(5000, n_outputs))
-    chances = expit(scores * [-3, 3]) if n_outputs == 1 else softmax(3 * scores, axis=1)
-    assert calibrate(scores, rng.multinomial(1, chances))[0] == pytest.approx(3, rel=0.07)
+    probabilities = expit(scores * [-3, 3]) if n_outputs == 1 else softmax(3 * scores, axis=1)
+    assert calibrate(scores, rng.multinomial(1, probabilities))[0] == pytest.approx(3, rel=0.07)
 
 
 def test_blend_shares_between_equals_and_drops_the_useless():

@@ -25,9 +25,9 @@ def calibrate(scores: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarray]
     logits = np.hstack([np.zeros_like(scores), scores]) if scores.shape[1] == 1 else scores
     aim, sharpness = np.vdot(smoothed, logits), 0.0
     for _ in range(_NEWTON_STEPS):
-        chances = to_probabilities(sharpness * scores)
-        means = np.einsum("ij,ij->i", chances, logits)
-        curvature = np.vdot(chances, logits * logits) - means @ means
+        probabilities = to_probabilities(sharpness * scores)
+        means = np.einsum("ij,ij->i", probabilities, logits)
+        curvature = np.vdot(probabilities, logits * logits) - means @ means
         step = (aim - means.sum()) / (curvature + 1e-9)
         # With many classes the loss is flat at first, and a whole step would overshoot.
         step = min(step, sharpness + 3 / (np.abs(logits).max() + 1e-9))
@@ -38,31 +38,31 @@ def calibrate(scores: np.ndarray, truth: np.ndarray) -> tuple[float, np.ndarray]
 
 
 def brier_losses(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """Each row's squared error after calibration: about half its chance of an error, and smooth."""
+    """Each row's squared error after calibration: a smooth stand-in for its 0-1 loss."""
     return np.asarray(((calibrate(scores, truth)[1] - truth) ** 2).sum(axis=1) / 2)
 
 
 def blend_weights(
-    chances: Sequence[np.ndarray], truth: np.ndarray, least_gain: float
+    probabilities: Sequence[np.ndarray], truth: np.ndarray, least_gain: float
 ) -> np.ndarray:
     """The shares that minimise the blend's squared error, drawn towards equal shares.
 
     The pull is about as strong as the noise in that error, so it fades as the rows grow. Members
     are dropped, lightest first, while that raises the loss by less than the share `least_gain`.
     """
-    residuals = np.column_stack([(member - truth).ravel() for member in chances])
+    residuals = np.column_stack([(member - truth).ravel() for member in probabilities])
     products = residuals.T @ residuals / 2
-    products += math.sqrt(products.diagonal().min() + 0.1) * np.eye(len(chances))
+    products += math.sqrt(products.diagonal().min() + 0.1) * np.eye(len(probabilities))
 
     def best_among(members: np.ndarray) -> tuple[np.ndarray, float]:
         # On the simplex, w·Pw is least along the non-negative v that minimises v·Pv − 2·Σv.
         root = np.linalg.cholesky(products[np.ix_(members, members)])
-        weights = np.zeros(len(chances))
+        weights = np.zeros(len(probabilities))
         weights[members] = nnls(root.T, np.linalg.solve(root, np.ones(len(members))))[0]
         weights /= weights.sum()
         return weights, float(weights @ products @ weights)
 
-    weights, least = best_among(np.arange(len(chances)))
+    weights, least = best_among(np.arange(len(probabilities)))
     for member in np.argsort(weights)[:-1]:
         others = np.setdiff1d(np.flatnonzero(weights), [member])
         if len(others):

@@ -45,14 +45,14 @@ class Examples:
         return self.indicators()[:, 1:] if self.n_classes == 2 else self.indicators()
 
 
-class Recipe(Protocol):
-    """A family with its settings fixed: a deterministic function of the training list."""
+class Member(Protocol):
+    """A model with its settings fixed, so that its fit is a function of the training list."""
 
     def fit(self, examples: Examples) -> Scorer: ...
 
 
 class Tuned(NamedTuple):
-    """A recipe, with scores for some rows from fits that left those rows out."""
+    """A member, with scores for some rows from fits that left those rows out."""
 
-    recipe: Recipe
-    unseen_scores: np.ndarray
+    member: Member
+    left_out_scores: np.ndarray

@@ -16,7 +16,7 @@ import scipy.linalg
 from pacbayes._core.parallel import run_threads, stop_if_cancelled
 from pacbayes.data.rows import Matrix, by_chunks
 from pacbayes.features.kernels import RBFKernel, dense, squared_distances, squared_norms
-from pacbayes.features.ridge import typical_distance
+from pacbayes.features.ridge import rbf_grams, typical_distance
 from pacbayes.methods.blend.calibration import brier_losses
 from pacbayes.methods.blend.examples import Examples, Tuned
 from pacbayes.predictors.scorers import KernelScorer, LaplacianKernel, LinearScorer
@@ -74,7 +74,7 @@ def _at_ridge(examples: Examples, gram: np.ndarray, ridge: float) -> np.ndarray:
 
 
 def _loss(examples: Examples, tuned: Tuned) -> float:
-    return float(brier_losses(tuned.unseen_scores, examples.indicators()).mean())
+    return float(brier_losses(tuned.left_out_scores, examples.indicators()).mean())
 
 
 @dataclass(frozen=True)
@@ -150,26 +150,26 @@ def tune_kernel(kind: type[RBFKernel], examples: Examples) -> Tuned:
         return min(((_loss(head, one), one) for one in tuned), key=lambda pair: pair[0])
 
     best = min(run_threads(best_ridge, _WIDTHS[kind]), key=lambda pair: pair[0])[1]
-    return best if head is examples else _climb(best.recipe, examples)  # type: ignore[arg-type]
+    return best if head is examples else _climb(best.member, examples)  # type: ignore[arg-type]
 
 
-def _climb(recipe: KernelRidge, examples: Examples) -> Tuned:
+def _climb(member: KernelRidge, examples: Examples) -> Tuned:
     """More rows tend to want a narrower kernel or less ridge: go on while that helps."""
     moves: list[Callable[[KernelRidge], KernelRidge]] = [
         lambda old: dataclasses.replace(old, kernel=type(old.kernel)(2 * old.kernel.gamma)),
         lambda old: dataclasses.replace(old, ridge=max(old.ridge / 4, 1e-4)),
     ]
-    best = recipe.left_out(examples)
+    best = member.left_out(examples)
     least = _loss(examples, best)
     for move in moves:
         for _ in range(_MAX_CLIMBS):
             stop_if_cancelled()
             if least < 0.5 / len(examples):
                 break
-            tried = move(recipe).left_out(examples)
+            tried = move(member).left_out(examples)
             if not (loss := _loss(examples, tried)) < 0.995 * least:
                 break
-            recipe, best, least = move(recipe), tried, loss
+            member, best, least = move(member), tried, loss
     return best
 
 
@@ -215,16 +215,13 @@ def tune_linear(examples: Examples) -> Tuned:
     if head is examples:
         return tuned[index]
     gram = dense(examples.rows @ examples.rows.T) / scale
-    return Tuned(tuned[index].recipe, _at_ridge(examples, gram, ridges[index]))
+    return Tuned(tuned[index].member, _at_ridge(examples, gram, ridges[index]))
 
 
 def quick_losses(examples: Examples) -> np.ndarray:
     """Each row's left-out loss under an RBF model from a small grid: a cheap judge of the rows."""
-    distances, truth = _distances(RBFKernel, examples.rows), examples.indicators()
-    typical = typical_distance(distances)
-
-    def losses(setting: tuple[float, float]) -> np.ndarray:
-        gram = RBFKernel(setting[0] / typical).of_distances(distances)
-        return brier_losses(_at_ridge(examples, gram, setting[1]), truth)
-
-    return min(run_threads(losses, [(0.5, 1.0), (1.0, 0.03), (4.0, 0.1)]), key=np.sum)
+    grams, truth = rbf_grams(examples.rows, [0.5, 1.0, 4.0]), examples.indicators()
+    fits = zip(grams, [1.0, 0.03, 0.1], strict=True)
+    return min(
+        run_threads(lambda fit: brier_losses(_at_ridge(examples, *fit), truth), fits), key=np.sum
+    )

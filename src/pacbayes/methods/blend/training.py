@@ -14,8 +14,8 @@ import scipy.sparse as sp
 from pacbayes._core.progress import Stage
 from pacbayes.data.rows import MEMORY_BUDGET, stack_rows
 from pacbayes.data.sample import Sample, Split
-from pacbayes.features.choice import candidate_encoders, clearly_best
-from pacbayes.features.encoding import Encoder
+from pacbayes.features.choice import learn_encoder
+from pacbayes.features.encoding import SCALINGS, Encoder
 from pacbayes.methods.blend.examples import Examples
 from pacbayes.methods.blend.least_squares import EXACT_ROWS, quick_losses
 from pacbayes.methods.blend.reserve import best_reserve, learning_curve
@@ -43,15 +43,6 @@ def _across_groups(sample: Sample, reserved: np.ndarray) -> np.ndarray:
         return reserved
     turns = pd.Series(reserved).groupby(sample.groups[reserved]).cumcount()
     return np.asarray(reserved[np.argsort(turns.to_numpy(), kind="stable")])
-
-
-def _choose_encoder(preprocessor: Any, sample: Sample, reserved: np.ndarray) -> Encoder:
-    """The first scaling, unless the reserved rows favour another by a standard error."""
-    encoders = candidate_encoders(preprocessor, sample, reserved)
-    if len(encoders) == 1 or len(reserved) < _LEAST_ROWS_FOR_TRIALS:
-        return encoders[0]
-    tried = reserved[:_ROWS_FOR_TRIALS]
-    return clearly_best(encoders, lambda encoder: quick_losses(_examples(sample, encoder, tried)))
 
 
 def _room(sample: Sample, encoder: Encoder, reserved: np.ndarray) -> int:
@@ -115,7 +106,15 @@ class BlendLearner:
 def choose_learner(preprocessor: Any, sample: Sample, split: Split, picking: bool) -> BlendLearner:
     """Choose the scaling, the models and their blend, and train on the reserved rows."""
     reserved = _across_groups(sample, split.reserved)
-    encoder = _choose_encoder(preprocessor, sample, reserved)
+    scalings = SCALINGS if len(reserved) >= _LEAST_ROWS_FOR_TRIALS else SCALINGS[:1]
+    tried = reserved[:_ROWS_FOR_TRIALS]
+    encoder = learn_encoder(
+        preprocessor,
+        sample,
+        reserved,
+        scalings,
+        lambda e: quick_losses(_examples(sample, e, tried)),
+    )
     room = _room(sample, encoder, reserved)
     examples = _examples(sample, encoder, reserved[: room * 3 // 4 if picking else room])
     plan = choose_plan(examples, sample.seed)
@@ -133,7 +132,7 @@ def choose_reserve(preprocessor: Any, sample: Sample, picking: bool, most: int) 
     if len(np.unique(sample.labels[tried])) == 1 or len(tried) < _LEAST_ROWS_FOR_TRIALS:
         return max(least, min(sample.n_draws // 2, _MAX_TRAINING_ROWS, most))
     Stage("Choosing how many rows to reserve")
-    encoder = candidate_encoders(preprocessor, sample, tried, ("soft",))[0]
+    encoder = learn_encoder(preprocessor, sample, tried, ("soft",))
     most = max(least, min(most, _room(sample, encoder, tried) * (3 if picking else 4) // 4))
     curve = learning_curve(_examples(sample, encoder, tried))
     return best_reserve(curve, least, most, sample.n_draws, picking)

@@ -164,14 +164,14 @@ class Boosting:
 class _BoostingRun:
     """The scores of all rows, as trees are grown on some of them."""
 
-    def __init__(self, recipe: Boosting, examples: Examples, bins: _Bins, trained: np.ndarray):
-        self.recipe, self.bins, self.trained = recipe, bins, trained
+    def __init__(self, member: Boosting, examples: Examples, bins: _Bins, trained: np.ndarray):
+        self.member, self.bins, self.trained = member, bins, trained
         self.targets, self.weights = examples.targets(), examples.weights[:, None]
         sizes = np.bincount(examples.labels[trained], examples.weights[trained], examples.n_classes)
         logs = np.log(sizes + 0.5)
         self.intercept = np.diff(logs) if examples.n_classes == 2 else logs - logs.mean()
         self.scores = np.tile(self.intercept, (len(examples), 1))
-        self.state = keys(recipe.seed, Stream.LEARNER, np.array([len(trained)]))
+        self.state = keys(member.seed, Stream.LEARNER, np.array([len(trained)]))
         width = len(bins.tested)
         self.n_chosen = min(width, max(4, min(math.ceil(0.6 * width), 40 + width // 20)))
 
@@ -179,14 +179,23 @@ class _BoostingRun:
         from pacbayes.methods.blend.tree_loops import grow_newton_tree
 
         stop_if_cancelled()
-        recipe, n_outputs = self.recipe, len(self.intercept)
-        chances = to_probabilities(self.scores)[:, -n_outputs:]
-        slopes = np.hstack([chances - self.targets, chances * (1 - chances) + 1e-9]) * self.weights
-        most = 2 ** (recipe.depth + 1)
+        member, n_outputs = self.member, len(self.intercept)
+        probabilities = to_probabilities(self.scores)[:, -n_outputs:]
+        derivatives = (
+            np.hstack([probabilities - self.targets, probabilities * (1 - probabilities) + 1e-9])
+            * self.weights
+        )
+        most = 2 ** (member.depth + 1)
         tree = np.zeros((most, 3), np.int32), np.zeros(most, np.intp), np.zeros((most, n_outputs))
-        settings = _BAG_SHARE, self.n_chosen, recipe.depth, recipe.rate, recipe.ridge, self.state
+        settings = _BAG_SHARE, self.n_chosen, member.depth, member.rate, member.ridge, self.state
         size = grow_newton_tree(
-            self.bins.codes, self.bins.sizes, slopes, self.trained, *settings, *tree, self.scores
+            self.bins.codes,
+            self.bins.sizes,
+            derivatives,
+            self.trained,
+            *settings,
+            *tree,
+            self.scores,
         )
         return tree[0][:size], tree[1][:size], tree[2][:size]
 

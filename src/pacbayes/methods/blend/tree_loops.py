@@ -119,14 +119,14 @@ def grow_random_tree(
 
 @compiled()
 def _fill_histogram(
-    histogram: Array, bins: Array, chosen: Array, offsets: Array, slopes: Array, rows: Array
+    histogram: Array, bins: Array, chosen: Array, offsets: Array, derivatives: Array, rows: Array
 ) -> None:
     for cell in range(offsets[-1]):
         for entry in range(histogram.shape[1]):
             histogram[cell, entry] = 0.0
-    if slopes.shape[1] == 2:  # two classes, unrolled
+    if derivatives.shape[1] == 2:  # two classes, unrolled
         for row in rows:
-            gradient, curvature = slopes[row, 0], slopes[row, 1]
+            gradient, curvature = derivatives[row, 0], derivatives[row, 1]
             for place in range(len(chosen)):
                 cell = offsets[place] + bins[row, chosen[place]]
                 histogram[cell, 0] += gradient
@@ -135,8 +135,8 @@ def _fill_histogram(
     for row in rows:
         for place in range(len(chosen)):
             cell = offsets[place] + bins[row, chosen[place]]
-            for entry in range(slopes.shape[1]):
-                histogram[cell, entry] += slopes[row, entry]
+            for entry in range(derivatives.shape[1]):
+                histogram[cell, entry] += derivatives[row, entry]
 
 
 @compiled()
@@ -173,7 +173,7 @@ def _best_cut(histogram: Array, offsets: Array, total: Array, ridge: float) -> t
 def grow_newton_tree(
     bins: Array,
     n_bins: Array,
-    slopes: Array,
+    derivatives: Array,
     trained: Array,
     row_share: float,
     n_chosen: int,
@@ -188,7 +188,7 @@ def grow_newton_tree(
 ) -> int:
     """One round of boosting on random rows and columns; its steps are added to all `scores`.
 
-    `slopes` holds each row's gradients, then its curvatures. Returns the node count.
+    `derivatives` holds each row's gradients, then its curvatures. Returns the node count.
     """
     n_outputs = scores.shape[1]
     rows, n_rows = np.empty(len(trained), dtype=np.int64), 0
@@ -205,7 +205,7 @@ def grow_newton_tree(
     stack = np.empty((depth + 1, 4), dtype=np.int64)
     histograms = np.empty((depth + 1, offsets[-1], 2 * n_outputs))
     total = np.empty(2 * n_outputs)
-    _fill_histogram(histograms[0], bins, chosen, offsets, slopes, rows[:n_rows])
+    _fill_histogram(histograms[0], bins, chosen, offsets, derivatives, rows[:n_rows])
     stack[0, 0], stack[0, 1], stack[0, 2], stack[0, 3] = 0, 0, n_rows, 0
     top, n_nodes = 0, 1
     while top >= 0:
@@ -233,7 +233,7 @@ def grow_newton_tree(
         stack[left, 3] = stack[right, 3] = level + 1
         top, n_nodes = top + 1, n_nodes + 2
         small = rows[stack[top, 1] : stack[top, 2]]
-        _fill_histogram(histograms[top], bins, chosen, offsets, slopes, small)
+        _fill_histogram(histograms[top], bins, chosen, offsets, derivatives, small)
         for cell in range(offsets[-1]):
             for entry in range(len(total)):
                 histograms[top - 1, cell, entry] -= histograms[top, cell, entry]

@@ -15,7 +15,7 @@ from pacbayes._core.parallel import run_threads
 from pacbayes._core.progress import Stage
 from pacbayes.features.kernels import RBFKernel
 from pacbayes.methods.blend.calibration import blend_weights, calibrate
-from pacbayes.methods.blend.examples import Examples, Recipe, Tuned
+from pacbayes.methods.blend.examples import Examples, Member, Tuned
 from pacbayes.methods.blend.least_squares import EXACT_ROWS, tune_kernel, tune_linear
 from pacbayes.methods.blend.tree_ensembles import Boosting, Forest
 from pacbayes.predictors.blend import Blend, Constant, ScoringPredictor
@@ -31,9 +31,9 @@ _LARGEST_CELL = 1e100  # squares of larger values overflow, so only trees can us
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """Recipes and their blend. Nothing is left to choose, so `fit` is a function of its rows."""
+    """Members and their blend. Nothing is left to choose, so `fit` is a function of its rows."""
 
-    recipes: tuple[Recipe, ...]
+    members: tuple[Member, ...]
     sharpness: np.ndarray
     weights: np.ndarray
     judged: np.ndarray  # the rows that the blend was tried on, each left out of its fit
@@ -43,7 +43,7 @@ class Plan:
     def fit(self, examples: Examples) -> ScoringPredictor:
         if (examples.labels == examples.labels[0]).all():
             return Constant(examples.n_classes, int(examples.labels[0]))
-        scorers = run_threads(lambda recipe: recipe.fit(examples), self.recipes)
+        scorers = run_threads(lambda member: member.fit(examples), self.members)
         return Blend(examples.n_classes, tuple(scorers), self.sharpness, self.weights)
 
 
@@ -102,13 +102,13 @@ def _run_stage(name: str, families: Sequence[Callable[[], Tuned]]) -> list[Tuned
 
 def _weigh(tuned: list[Tuned], examples: Examples, judged: np.ndarray, thrifty: bool) -> Plan:
     truth = examples.indicators()[judged]
-    sharpness, chances = zip(*(calibrate(one.unseen_scores, truth) for one in tuned), strict=True)
-    weights = blend_weights(chances, truth, _LEAST_GAIN * thrifty)
-    probabilities = np.tensordot(weights, chances, 1)
+    sharpness, each = zip(*(calibrate(one.left_out_scores, truth) for one in tuned), strict=True)
+    weights = blend_weights(each, truth, _LEAST_GAIN * thrifty)
+    probabilities = np.tensordot(weights, each, 1)
     wrong = probabilities.argmax(axis=1) != examples.labels[judged]
     kept = np.flatnonzero(weights)
-    recipes = tuple(tuned[index].recipe for index in kept)
-    return Plan(recipes, np.array(sharpness)[kept], weights[kept], judged, wrong, probabilities)
+    members = tuple(tuned[index].member for index in kept)
+    return Plan(members, np.array(sharpness)[kept], weights[kept], judged, wrong, probabilities)
 
 
 def _plan_for_many_rows(start: Plan, examples: Examples, seed: int) -> Plan:
@@ -116,11 +116,11 @@ def _plan_for_many_rows(start: Plan, examples: Examples, seed: int) -> Plan:
     judged = examples.folds(max(_FOLDS, math.ceil(len(examples) / _MAX_JUDGED_ROWS)))[0]
     training = examples.subset(np.delete(np.arange(len(examples)), judged))
 
-    def judge(recipe: Recipe) -> Tuned:
-        return Tuned(recipe, recipe.fit(training).scores(examples.rows[judged]))
+    def judge(member: Member) -> Tuned:
+        return Tuned(member, member.fit(training).scores(examples.rows[judged]))
 
-    recipes = [recipe for recipe in start.recipes if not isinstance(recipe, Forest | Boosting)]
-    families = [functools.partial(judge, recipe) for recipe in [*recipes, _forest(examples, seed)]]
+    members = [member for member in start.members if not isinstance(member, Forest | Boosting)]
+    families = [functools.partial(judge, member) for member in [*members, _forest(examples, seed)]]
     if examples.n_classes <= _MAX_BOOSTED_CLASSES:
         depth = (4 if len(examples) < 10_000 else 6) + 2 * (examples.n_classes > 2)
         rate, rounds = (0.1, 600) if len(examples) < 50_000 else (0.2, 400)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import numpy as np
 
     from pacbayes.cli.models import SavedModel
-    from pacbayes.io.tables import FileOptions, Table
+    from pacbayes.io.tables import FileOptions, LabelledRows
 
 
 @click.command(cls=TableCommand, short_help="Bound a model's error on a test file, or compare two.")
@@ -75,7 +75,7 @@ def evaluate(
     printing.certificate_notices(notices, as_json)
 
 
-def _certify(model: SavedModel, table: Table, delta: float) -> Any:
+def _certify(model: SavedModel, table: LabelledRows, delta: float) -> Any:
     from pacbayes.cli.models import UnseenCategories
 
     with about(f"{table.name}, for {model.path}"), warnings.catch_warnings():
@@ -98,7 +98,7 @@ class _Marks:
         return self.is_right[row_numbers[:, 0]]
 
 
-def _compare(pairs: list[tuple[SavedModel, Table]], delta: float) -> Any:
+def _compare(pairs: list[tuple[SavedModel, LabelledRows]], delta: float) -> Any:
     import numpy as np
 
     (_, first), (_, second) = pairs

@@ -26,7 +26,7 @@ from pacbayes.cli.outputs import check_outputs, refuse_table_name, writing
 from pacbayes.cli.training import open_table, train
 
 if TYPE_CHECKING:
-    from pacbayes.io.tables import FileOptions, Table
+    from pacbayes.io.tables import FileOptions, LabelledRows
 
 _COLUMNS_LISTED_SINGLY = 30
 
@@ -133,7 +133,7 @@ def fit(
         printing.status(f"Wrote the report to {report}.")
 
 
-def _tell_how_read(table: Table) -> None:
+def _tell_how_read(table: LabelledRows) -> None:
     from pacbayes.io.tables.errors import count
 
     unlabelled = f"{table.n_unlabelled:,} more" if table.n_unlabelled else "none"

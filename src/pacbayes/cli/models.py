@@ -10,7 +10,7 @@ import pacbayes
 from pacbayes.cli.failures import BadInput, about
 from pacbayes.cli.printing import notices
 from pacbayes.data.columns import Kind
-from pacbayes.io.tables import Column, FileOptions, Table, TableFormat, read_labelled
+from pacbayes.io.tables import Column, FileOptions, LabelledRows, TableFormat, read_labelled
 from pacbayes.io.tables.errors import count, quote
 from pacbayes.io.tables.inference import rough_spelling
 from pacbayes.io.tables.labels import spellings_are_faithful
@@ -64,7 +64,9 @@ class SavedModel:
             return X.set_axis(range(X.shape[1]), axis=1)
         return X
 
-    def read(self, path: str, options: FileOptions, target: str | None, group: str | None) -> Table:
+    def read(
+        self, path: str, options: FileOptions, target: str | None, group: str | None
+    ) -> LabelledRows:
         """Read a labelled table as the training table was read, and print the notices."""
         table = read_labelled(path, self.format, self.estimator.classes_, options, target, group)
         notices(table.notices)

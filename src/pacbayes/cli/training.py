@@ -12,13 +12,13 @@ from pacbayes.cli import printing
 from pacbayes.cli.failures import about
 
 if TYPE_CHECKING:
-    from pacbayes.io.tables import FileOptions, Roles, Table
+    from pacbayes.io.tables import FileOptions, LabelledRows, Roles
 
 
 @contextmanager
 def open_table(
     data: str, roles: Roles, options: FileOptions, scheduler: str | None
-) -> Iterator[Table]:
+) -> Iterator[LabelledRows]:
     """Yield the training table, whose rows stay on the cluster if there is a scheduler."""
     from pacbayes.io.tables import read_training
 
@@ -33,7 +33,7 @@ def open_table(
         yield table
 
 
-def train(model: Any, table: Table, title: str) -> None:
+def train(model: Any, table: LabelledRows, title: str) -> None:
     """Fit a model under a progress bar, and record how its table was read."""
     with (
         about(table.name),

@@ -20,14 +20,14 @@ from pacbayes._core.extras import require
 from pacbayes._core.progress import Stage
 from pacbayes.data.dask.cluster import Sized, gather, submit
 from pacbayes.data.rows import block_slices
-from pacbayes.io.tables import Column, FileOptions, Roles, Table, TableError, TableFormat
-from pacbayes.io.tables.cells import Block, Cells, Grid, Rows, Strip
+from pacbayes.io.tables import Column, FileOptions, LabelledRows, Roles, TableError, TableFormat
+from pacbayes.io.tables.cells import Block, Cells, Grid, RawRows, Strip
 from pacbayes.io.tables.formats import all_blocks, open_grid
-from pacbayes.io.tables.inference import ID_NAME, Decision, decide, gaps_account
-from pacbayes.io.tables.records import Request
+from pacbayes.io.tables.inference import ID_NAME, Decision, decide
+from pacbayes.io.tables.options import Request
 from pacbayes.io.tables.source import STDIN, expand
-from pacbayes.io.tables.training import all_rows, read_rows, training_request
-from pacbayes.io.tables.values import Converter, Pending
+from pacbayes.io.tables.training import assign_roles, read_rows, training_request
+from pacbayes.io.tables.values import Converter
 
 _CONNECT_SECONDS = 10
 
@@ -35,7 +35,7 @@ _CONNECT_SECONDS = 10
 @contextlib.contextmanager
 def open_partitions(
     pattern: str, scheduler: str, roles: Roles, options: FileOptions | None = None
-) -> Iterator[Table]:
+) -> Iterator[LabelledRows]:
     """Yield what `read_training` returns, but with a Dask DataFrame as `X`.
 
     Inside the block, fits run on the cluster. Every worker must find the files at the same absolute
@@ -57,7 +57,7 @@ def open_partitions(
         raise TableError("standard input: a cluster cannot read it. Give --scheduler files.")
     request = training_request(roles, options)
     with open_grid(pattern, request) as first:
-        if not isinstance(first, Grid):
+        if first.sparse:
             raise TableError(f"{pattern}: --scheduler does not read LIBSVM text. Leave it out.")
         grid = dataclasses.replace(first, blocks=iter(()))
     try:
@@ -82,12 +82,16 @@ class _Part(NamedTuple):
         return list(all_blocks(self.grid, [self.path], self.request))
 
 
-def _read_parts(client: Any, grid: Grid, paths: list[str], roles: Roles, request: Request) -> Table:
+def _read_parts(
+    client: Any, grid: Grid, paths: list[str], roles: Roles, request: Request
+) -> LabelledRows:
     Stage("Reading the parts")
     remote = dataclasses.replace(request, notices=[])
     parts = [_Part(os.path.abspath(path), grid, remote) for path in paths]
-    rows = _RemoteRows(client, grid, parts, request.notices)
-    table = read_rows(grid, rows.fetch, roles, request, decide_on=rows.decide, head=0)
+    flags = assign_roles(grid, roles, request)
+    rows = _RemoteRows(client, grid, parts, request)
+    table = read_rows(rows, flags, roles, request, rows.decide)
+    rows.converter.is_training = False
     reader = _FeatureReader(table.format, rows.converter)
     used = [pair for pair in zip(parts, rows.masks(), strict=True) if pair[1].any()]
 
@@ -99,25 +103,21 @@ def _read_parts(client: Any, grid: Grid, paths: list[str], roles: Roles, request
     return table
 
 
-class _RemoteRows(Rows):
+class _RemoteRows(RawRows):
     """The rows of all parts. Their line numbers are here, and their cells on the workers."""
 
     converter: Converter  # the one that the reader decided with, and so knows the conventions
 
-    def __init__(self, client: Any, grid: Grid, parts: list[_Part], notices: list[str]) -> None:
-        self.client, self.grid, self.parts, self.notices = client, grid, parts, notices
+    def __init__(self, client: Any, grid: Grid, parts: list[_Part], request: Request) -> None:
+        self.client = client
         self.profiles: list[list[_Profile | None]] = []
-
-    def fetch(self) -> Rows:
-        """Have the workers read the files."""
-        self.futures = submit(self.client, "read", _read_cells, self.parts)
-        outlines = self._ask(_outline, [None] * len(self.parts))
-        told = dict.fromkeys(text for _, notices in outlines for text in notices)
-        self.notices += [text for text in told if text not in self.notices]
+        self.futures = submit(client, "read", _read_cells, parts)
+        outlines = self._ask(_outline, [None] * len(parts))
+        for _, notices in outlines:
+            for text in notices:
+                request.notice(text)
         self.part_sizes = [sum(len(block.lines) for block in blocks) for blocks, _ in outlines]
-        blocks = [block for blocks, _ in outlines for block in blocks]
-        super().__init__(all_rows(self.grid.name, blocks).blocks)
-        return self
+        super().__init__(grid, [block for blocks, _ in outlines for block in blocks])
 
     def _ask(self, function: Any, items: list[Any], *shared: Any) -> list[Any]:
         return gather(
@@ -132,27 +132,23 @@ class _RemoteRows(Rows):
 
     def cells(self, column: int) -> Cells:
         strips = self._ask(_strips, [column] * len(self.futures))
-        return Cells([strip for part in strips for strip in part], self.sizes, self.kept)
+        return Cells(self, self.grid.names[column], [strip for part in strips for strip in part])
 
-    def decide(
-        self, converter: Converter, rows: Rows, position: int, name: str, **flags: bool
-    ) -> Decision:
+    def decide(self, converter: Converter, _: RawRows, position: int, **flags: bool) -> Decision:
         """The reader's own decision, without the values."""
-        self.converter = converter
-        self.profiles = self.profiles or self._ask(
-            _profile, self.masks(), converter, self.grid.names
-        )
+        self.converter, name = converter, self.grid.names[position]
+        self.profiles = self.profiles or self._ask(_profile, self.masks(), converter, self.grid)
         profiles = [part[position] for part in self.profiles if part]
         stored = [profile for profile in profiles if profile is not None]
         plain = len(stored) == len(profiles) and any(profile.is_no_counter for profile in stored)
         if plain and not flags["as_text"] and not ID_NAME.search(name):
-            gaps = gaps_account(np.ones(sum(profile.n_gaps for profile in stored), dtype=bool))
-            return Decision(Column(name, "number"), f"numbers{gaps}", np.empty(0))
-        decision = decide(converter, rows, position, name, **flags)
-        values = decision.values
-        if isinstance(values, Pending) and values.reading.first_ambiguous_row() is None:
-            values.reading.values = {key: v[:0].copy() for key, v in values.reading.values.items()}
-        elif isinstance(values, np.ndarray | pd.Series):
+            n_missing = sum(profile.n_missing for profile in stored)
+            account = f"numbers, {n_missing:,} missing" if n_missing else "numbers"
+            return Decision(Column(name, "number"), account, np.empty(0))
+        decision = decide(converter, self.cells(position), **flags)
+        if callable(values := decision.values):
+            decision.values = lambda: values()[:0]
+        elif values is not None:
             decision.values = values[:0].copy()
         return decision
 
@@ -160,8 +156,8 @@ class _RemoteRows(Rows):
 class _Profile(NamedTuple):
     """One part of a column whose cells are all stored as numbers."""
 
-    is_no_counter: bool  # it has values, and a gap, a fraction or a repeat: no row numbers, then
-    n_gaps: int
+    is_no_counter: bool  # it has values, and one is missing, a fraction or a repeat
+    n_missing: int
 
 
 def _read_cells(part: _Part) -> Sized:
@@ -178,24 +174,26 @@ def _strips(read: Sized, column: int) -> list[Strip]:
 
 
 def _profile(
-    read: Sized, mask: np.ndarray, converter: Converter, names: list[str]
+    read: Sized, mask: np.ndarray, converter: Converter, grid: Grid
 ) -> list[_Profile | None]:
     if not mask.any():
         return []
-    rows = Rows(read.value[0])
+    rows = RawRows(grid, read.value[0])
     rows.keep(mask)
-    return [_profile_column(converter, name, rows.cells(at)) for at, name in enumerate(names)]
+    return [_profile_column(converter, rows.cells(at)) for at in range(len(grid.names))]
 
 
-def _profile_column(converter: Converter, name: str, cells: Cells) -> _Profile | None:
-    has_text = any(len(s.text) >= size for s, size in zip(cells.strips, cells.sizes, strict=True))
-    reading = None if has_text else converter.numbers(name, cells)
+def _profile_column(converter: Converter, cells: Cells) -> _Profile | None:
+    has_text = any(
+        len(s.text) >= size for s, size in zip(cells.strips, cells.rows.sizes, strict=True)
+    )
+    reading = None if has_text else converter.numbers(cells)
     if reading is None:
         return None
     values = reading.first
-    n_gaps = int(np.isnan(values).sum())
+    n_missing = int(np.isnan(values).sum())
     counts = (values == np.round(values)).all() and len(pd.unique(values)) == len(values)
-    return _Profile(n_gaps < len(values) and not counts, n_gaps)
+    return _Profile(n_missing < len(values) and not counts, n_missing)
 
 
 @dataclasses.dataclass
@@ -207,7 +205,7 @@ class _FeatureReader:
 
     def __call__(self, item: tuple[_Part, np.ndarray]) -> pd.DataFrame:
         part, mask = item
-        rows = Rows(part.blocks())
+        rows = RawRows(part.grid, part.blocks())
         if len(rows) != len(mask):
             raise TableError(f"{part.path}: it changed while it was being read. Fit again.")
         rows.keep(mask)

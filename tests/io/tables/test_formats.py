@@ -69,13 +69,13 @@ def test_damaged_and_foreign_archives(tmp_path):
             read(tmp_path, (tmp_path / name).read_bytes()[:-200])
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
         archive.writestr("a.csv", "x,label\n")
-    with pytest.raises(TableError, match="not an xlsx workbook"):
+    with pytest.raises(TableError, match="workbook"):
         read_training(str(tmp_path / "a.zip"), Roles("label"))
 
 
 def test_a_missing_extra_gives_the_install_command(tmp_path, monkeypatch):
     path = workbook(tmp_path, data=[["x"]])
-    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    monkeypatch.setitem(sys.modules, "python_calamine", None)
     with pytest.raises(MissingExtraError, match=r"pip install.*\[tables\]"):
         read_training(path, Roles("label"))
 

@@ -144,7 +144,7 @@ def test_any_floats_come_back_exactly(tmp_path_factory, floats, delimiter, encod
 
 @given(st.lists(st.text("0112345678900.,-e", max_size=9), min_size=1, max_size=4))
 def test_the_fast_path_for_numbers_agrees_with_the_general_one(words):
-    reading = numbers._read_plain(["\0".join(words)], numbers.DECIMAL_MARKS, np.arange(len(words)))
+    reading = numbers.read_plain(["\0".join(words)], numbers.DECIMAL_MARKS, np.arange(len(words)))
     for mark, values in reading.values.items() if reading else ():
         general = [numbers.read_number(word, (mark,))[0][0] for word in words]
         np.testing.assert_array_equal(values, general)

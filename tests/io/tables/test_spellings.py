@@ -172,3 +172,16 @@ def test_quoted_cells_keep_their_delimiters_quotes_and_line_breaks(tmp_path):
 def test_a_quotation_mark_in_tsv_can_be_plain_text(tmp_path):
     table = read(tmp_path, "x\tlabel\n" + '"Jaws" 2\ta\n"open\tb\n' * 3)
     assert table.X["x"].tolist() == ['"Jaws" 2', '"open'] * 3
+
+
+@pytest.mark.parametrize("word", ["°C", "½", "Ж", "é", "ÉÀ", "§©®", "“x”", "東京"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+def test_a_short_file_is_decoded_as_it_was_written(tmp_path, word, encoding):
+    content = f"x,label\n{word},a\n{word},b\n".encode(encoding, "replace")
+    assert read(tmp_path, content).X["x"][0] == content.decode(encoding).split()[1][:-2]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_letters_far_into_a_file_decide_its_encoding(tmp_path, encoding):
+    content = "x,label\n" + f"{'u' * 999},a\n" * 1100 + f"{'é' * 999},b\n" * 1100
+    assert set(read(tmp_path, content.encode(encoding)).X["x"]) == {"u" * 999, "é" * 999}

@@ -9,15 +9,15 @@ from pacbayes.io.tables.errors import TableError
 from pacbayes.io.tables.matching import Batch, read_labelled, stream_rows
 from pacbayes.io.tables.options import FileOptions, Roles
 from pacbayes.io.tables.schema import Column, TableFormat
-from pacbayes.io.tables.training import Table, read_training
+from pacbayes.io.tables.training import LabelledRows, read_training
 from pacbayes.io.tables.writer import write_table
 
 __all__ = [
     "Batch",
     "Column",
     "FileOptions",
+    "LabelledRows",
     "Roles",
-    "Table",
     "TableError",
     "TableFormat",
     "read_labelled",

@@ -1,12 +1,15 @@
 """Rows of any format before their cells are understood, held about as compactly as the file."""
 
 import unicodedata
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from pacbayes.io.tables.errors import MAX_CELL_LENGTH, TableError, cell_too_long, quote
 
 SEPARATOR = "\0"  # never inside a cell: every format replaces it by a space
 BLOCK_CELLS = 200_000
@@ -37,6 +40,17 @@ class Strip:
     text: str  # joined by SEPARATOR; empty for a cell that the file stores as a number
     numbers: np.ndarray | None = None  # those numbers, NaN elsewhere
 
+    @classmethod
+    def of(cls, cells: list[Any]) -> "Strip":
+        """Pack the cells of a typed format, which are texts and floats."""
+        numbers = None
+        if float in set(map(type, cells)):
+            numbers = np.array([cell if type(cell) is float else np.nan for cell in cells])
+            cells = ["" if type(cell) is float else cell for cell in cells]
+        if SEPARATOR in "".join(cells):
+            cells = [cell.replace(SEPARATOR, " ") for cell in cells]
+        return cls(SEPARATOR.join(cells).replace("\r\n", "\n"), numbers)
+
 
 @dataclass
 class Block:
@@ -45,6 +59,7 @@ class Block:
     strips: list[Strip]
     origin: str  # such as "data.csv, line"
     lines: np.ndarray
+    matrix: Any = None  # of LIBSVM text: column j holds the values written with index j
 
 
 @dataclass
@@ -57,13 +72,49 @@ class Grid:
     has_header: bool = True
     delimiter: str | None = None
     repeated: frozenset[str] = frozenset()  # names that the header gives more than once
+    sparse: bool = False  # LIBSVM text: the one column is the label, and blocks have a matrix
 
 
+class RawRows:
+    """Blocks that have been read, and which of their rows are in use."""
+
+    def __init__(self, grid: Grid, blocks: list[Block]) -> None:
+        if not blocks:
+            raise TableError(
+                f"{grid.name}: it has no rows of data. Check that it was saved in full."
+            )
+        self.grid, self.blocks = grid, blocks
+        self.sizes = [len(block.lines) for block in blocks]
+        self.kept = np.arange(sum(self.sizes))
+
+    def __len__(self) -> int:
+        return len(self.kept)
+
+    def cells(self, column: int) -> "Cells":
+        """Return one column of the rows in use."""
+        return Cells(self, self.grid.names[column], [block.strips[column] for block in self.blocks])
+
+    def keep(self, mask: np.ndarray) -> None:
+        """Stop using the rows where the mask is false."""
+        self.kept = self.kept[mask]
+
+    def place(self, where: np.ndarray | None = None) -> str:
+        """Return the file and line of the first row in use, or the first where a mask is true."""
+        position = int(self.kept[0 if where is None else where.argmax()])
+        for block in self.blocks:
+            if position < len(block.lines):
+                break
+            position -= len(block.lines)
+        return f"{block.origin} {block.lines[position]}"
+
+
+@dataclass
 class Cells:
     """One column's cells. Work is done once for each distinct text."""
 
-    def __init__(self, strips: Sequence[Strip], sizes: Sequence[int], kept: np.ndarray) -> None:
-        self.strips, self.sizes, self.kept = strips, sizes, kept
+    rows: RawRows
+    name: str
+    strips: list[Strip]
 
     @cached_property
     def stored(self) -> np.ndarray | None:
@@ -72,16 +123,19 @@ class Cells:
             return None
         parts = [
             np.full(size, np.nan) if strip.numbers is None else strip.numbers
-            for strip, size in zip(self.strips, self.sizes, strict=True)
+            for strip, size in zip(self.strips, self.rows.sizes, strict=True)
         ]
-        return np.concatenate(parts)[self.kept]
+        return np.concatenate(parts)[self.rows.kept]
 
     @cached_property
     def written(self) -> tuple[np.ndarray, list[str]]:
         """Each row's code, and the distinct tidy texts in order of first appearance."""
         cells = SEPARATOR.join(strip.text for strip in self.strips).split(SEPARATOR)
-        codes, raw = pd.factorize(np.array(cells, dtype=object)[self.kept])
-        return _merged(codes, raw.tolist(), [tidy(text) for text in raw])
+        codes, raw = pd.factorize(np.array(cells, dtype=object)[self.rows.kept])
+        if len(longest := max(raw, key=len)) > MAX_CELL_LENGTH:
+            raise cell_too_long(self.rows.place((raw == longest)[codes]))
+        words = [tidy(text) for text in raw]
+        return (codes, words) if words == raw.tolist() else merge_equal(codes, words)
 
     @cached_property
     def as_text(self) -> tuple[np.ndarray, list[str]]:
@@ -92,53 +146,21 @@ class Cells:
         number_codes, numbers = pd.factorize(self.stored)
         codes, used = pd.factorize(np.where(number_codes < 0, codes, len(words) + number_codes))
         words = words + [spell_number(number) for number in numbers.tolist()]
-        return _merged(codes, [], [words[code] for code in used])
+        return merge_equal(codes, [words[code] for code in used])
 
-    def text_at(self, row: int) -> str:
-        """Return one cell as it was written."""
+    def first(self, where: np.ndarray) -> str:
+        """Return the first cell where a mask of the rows is true."""
         codes, words = self.as_text
-        return words[codes[row]]
+        return words[codes[where.argmax()]]
+
+    def about(self, where: np.ndarray, problem: str) -> str:
+        """Return a message on the first cell where a mask is true. `{cell}` stands for it."""
+        cell = quote(self.first(where))
+        place = f"{self.rows.place(where)}, column {quote(self.name)}"
+        return f"{place}: {problem.replace('{cell}', cell)}."
 
 
-def _merged(codes: np.ndarray, old: list[str], new: list[str]) -> tuple[np.ndarray, list[str]]:
-    if new == old:
-        return codes, new
-    recoded, words = pd.factorize(np.array(new, dtype=object))
-    return recoded[codes], words.tolist()
-
-
-@dataclass
-class Rows:
-    """Blocks that have been read, and which of their rows are in use."""
-
-    blocks: list[Block]
-    kept: np.ndarray = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.sizes = [len(block.lines) for block in self.blocks]
-        self.kept = np.arange(sum(self.sizes))
-
-    def __len__(self) -> int:
-        return len(self.kept)
-
-    @property
-    def file_name(self) -> str:
-        """What messages call the file, or the first of several parts."""
-        return self.blocks[0].origin.rpartition(",")[0]
-
-    def cells(self, column: int) -> Cells:
-        """Return one column of the rows in use."""
-        return Cells([block.strips[column] for block in self.blocks], self.sizes, self.kept)
-
-    def keep(self, mask: np.ndarray) -> None:
-        """Stop using the rows where the mask is false."""
-        self.kept = self.kept[mask]
-
-    def place(self, row: int) -> str:
-        """Return the file and line of a row in use."""
-        position = int(self.kept[row])
-        for block in self.blocks:
-            if position < len(block.lines):
-                break
-            position -= len(block.lines)
-        return f"{block.origin} {block.lines[position]}"
+def merge_equal(codes: np.ndarray, words: list[str]) -> tuple[np.ndarray, list[str]]:
+    """Return codes into words, with equal words sharing a code."""
+    recoded, distinct = pd.factorize(np.array(words, dtype=object))
+    return recoded[codes], distinct.tolist()

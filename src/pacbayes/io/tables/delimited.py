@@ -6,14 +6,15 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import Any
 
 from pacbayes.io.tables.cells import Grid
-from pacbayes.io.tables.errors import MAX_CELL_LENGTH, TableError, cell_too_long
-from pacbayes.io.tables.options import FileOptions
-from pacbayes.io.tables.records import Record, Request, to_grid
+from pacbayes.io.tables.errors import TableError, cell_too_long
+from pacbayes.io.tables.options import FileOptions, Request
+from pacbayes.io.tables.records import Record, to_grid
 
 _USUAL_DELIMITERS = "\t;|,"  # rarest in text first, which breaks ties
 _SAMPLE_LINES = 300
@@ -125,22 +126,14 @@ def _sniffed(sample: str, delimiters: str) -> list[_Dialect]:
     import clevercsv
 
     sample = sample[: sample.rfind("\n", 0, 4000) + 1]
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            found = clevercsv.Detector().detect(sample, delimiters=list(delimiters))
-    except clevercsv.Error:
-        return []
-    if found is None or not found.delimiter or found.delimiter not in delimiters:
-        return []
-    if found.quotechar not in ('"', "'") or found.escapechar not in ("", "\\"):
-        return []
-    return [_Dialect(found.delimiter, found.quotechar, found.escapechar)]
+    with warnings.catch_warnings(action="ignore"), suppress(clevercsv.Error):
+        found: Any = clevercsv.Detector().detect(sample, delimiters=list(delimiters))
+        if found and found.delimiter and found.quotechar in ('"', "'"):
+            return [_Dialect(found.delimiter, found.quotechar, "\\" * (found.escapechar == "\\"))]
+    return []
 
 
 def _records(name: str, dialect: _Dialect, blocks: Iterable[str]) -> Iterator[Record]:
-    if csv.field_size_limit() != MAX_CELL_LENGTH:  # the module's default, unless it was changed
-        csv.field_size_limit(MAX_CELL_LENGTH)
     reader = dialect.reader(blocks)
     line = 1
     try:

@@ -36,7 +36,7 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def check_size(name: str, unpacked: int, packed: int, *, streamed: bool = False) -> None:
+def check_size(name: str, unpacked: int, packed: int, streamed: bool = False) -> None:
     """Refuse a file that unpacks out of all proportion, or is too large to hold in memory."""
     if unpacked > max(_ALWAYS_UNPACKED, _MAX_PACKING_RATIO * packed):
         raise TableError(

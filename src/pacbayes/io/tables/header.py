@@ -2,32 +2,17 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 from pacbayes.io.tables.cells import tidy
 from pacbayes.io.tables.dates import is_date
 from pacbayes.io.tables.errors import TableError
-from pacbayes.io.tables.missing import is_gap
+from pacbayes.io.tables.missing import is_missing
 from pacbayes.io.tables.names import loose
 from pacbayes.io.tables.numbers import is_number
-from pacbayes.io.tables.options import FileOptions
+from pacbayes.io.tables.options import Request
 
 _MAX_TITLE_ROWS = 50
 _COLUMNS_INSPECTED = 40
-
-
-@dataclass
-class Top:
-    """Positions among the first rows that are not blank."""
-
-    start: int  # of the header, or of the first row of data
-    has_header: bool
-    has_units: bool = False
-
-    @property
-    def first_data(self) -> int:
-        """The position of the first row of data."""
-        return self.start + self.has_header + self.has_units
 
 
 def is_comment(row: Sequence[str]) -> bool:
@@ -43,17 +28,10 @@ def count_known(row: Sequence[str], known: Collection[str]) -> int:
 
 
 def find_top(
-    rows: list[list[str]],
-    lines: list[int],
-    origin: str,
-    known: Collection[str],
-    options: FileOptions,
-    keep_gaps: bool,
-) -> Top:
-    """Find the header among the first rows, helped by the column names that are expected.
-
-    With `keep_gaps`, a row of dashes below it is data with every value missing.
-    """
+    rows: list[list[str]], lines: list[int], origin: str, request: Request
+) -> tuple[int, bool, bool]:
+    """Return the row where the table starts, whether it is a header, and whether units follow."""
+    options = request.options
     rows = [[tidy(cell) for cell in row] for row in rows]
     if options.header_line is not None:
         if options.header_line not in lines:
@@ -62,16 +40,13 @@ def find_top(
                 "or not near the top. Give the line that holds the column names, counted from 1."
             )
         start, has_header = lines.index(options.header_line), True
-    elif options.no_header:
-        start, has_header = _first_full_row(rows), False
     else:
-        start = _first_full_row(rows)
-        named = _row_with_known_names(rows, known, start)
-        if named is not None:
-            start, has_header = named, True
-        else:
+        start, has_header = _first_full_row(rows), not options.no_header
+        if has_header and (named := _row_with_known_names(rows, request.known, start)) is not None:
+            start = named
+        elif has_header:
             start, has_header = _guess_header(rows, start, f"{origin} {lines[start]}")
-    return Top(start, has_header, has_header and _is_units(rows[start + 1 :], keep_gaps))
+    return start, has_header, has_header and _is_units(rows[start + 1 :], request.streamed)
 
 
 def _filled(row: Sequence[str]) -> int:
@@ -124,7 +99,7 @@ def _columns_below(rows: list[list[str]], position: int) -> list[tuple[str, list
     chosen = sorted({*range(min(len(row), _COLUMNS_INSPECTED)), len(row) - 1})
     below = rows[position + 1 :]
     return [
-        (row[at], [other[at] for other in below if at < len(other) and not is_gap(other[at])])
+        (row[at], [other[at] for other in below if at < len(other) and not is_missing(other[at])])
         for at in chosen
     ]
 
@@ -137,7 +112,7 @@ def _votes(rows: list[list[str]], position: int) -> tuple[int, int]:
     """Count the cells of a row that look like names, and those that look like the data below."""
     names = data = 0
     for cell, below in _columns_below(rows, position):
-        if is_gap(cell):
+        if is_missing(cell):
             continue
         if _is_value(cell):
             data += 1
@@ -167,7 +142,7 @@ def _guess_header(rows: list[list[str]], start: int, place: str) -> tuple[int, b
     if names >= data:
         return start, True
     has_name_above_values = any(
-        not _is_value(cell) and not is_gap(cell) and _holds_values(below)
+        not _is_value(cell) and not is_missing(cell) and _holds_values(below)
         for cell, below in _columns_below(rows, start)
     )
     if data >= 4 * names and not has_name_above_values:
@@ -178,13 +153,13 @@ def _guess_header(rows: list[list[str]], start: int, place: str) -> tuple[int, b
     )
 
 
-def _is_units(rows: list[list[str]], keep_gaps: bool) -> bool:
+def _is_units(rows: list[list[str]], keep_missing: bool) -> bool:
     """Whether the first row has only words or dashes above numbers, and nothing above text."""
     if len(rows) < 3 or len(rows[0]) < 2:
         return False
     columns = _columns_below(rows, 0)
-    written = [(cell, below) for cell, below in columns if not is_gap(cell)]
-    if not written and not keep_gaps:
+    written = [(cell, below) for cell, below in columns if not is_missing(cell)]
+    if not written and not keep_missing:
         written = [(cell, below) for cell, below in columns if cell == "-"]
     return bool(written) and all(
         len(cell) <= 20 and not _is_value(cell) and _holds_values(below) for cell, below in written

@@ -4,16 +4,17 @@ import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pacbayes.io.tables.cells import Cells, Rows
-from pacbayes.io.tables.conventions import Reading
+from pacbayes.io.tables.cells import Cells
 from pacbayes.io.tables.errors import MAX_CATEGORIES, TableError, quote
 from pacbayes.io.tables.missing import na_is_a_code
+from pacbayes.io.tables.reading import Reading
 from pacbayes.io.tables.schema import Column
-from pacbayes.io.tables.values import Converter, Pending
+from pacbayes.io.tables.values import Converter
 
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z]I[dD]$")
 _WEAK_ID_NAME = re.compile(
@@ -34,7 +35,7 @@ class Decision:
 
     column: Column
     account: str
-    values: Pending | np.ndarray | pd.Series | None = None
+    values: Any = None  # as `Converter.accept` returns them
 
 
 def ignored(name: str, reason: str) -> Decision:
@@ -42,50 +43,47 @@ def ignored(name: str, reason: str) -> Decision:
     return Decision(Column(name, "ignored"), f"ignored: {reason}")
 
 
-def decide(
-    converter: Converter, rows: Rows, position: int, name: str, *, keep: bool, as_text: bool
-) -> Decision:
+def decide(converter: Converter, cells: Cells, *, keep: bool, as_text: bool) -> Decision:
     """Decide on one column. `keep` and `as_text` are the user's word against ignoring it."""
-    cells = rows.cells(position)
+    name = cells.name
     if as_text:
-        return _as_categories(converter, rows, cells, name, keep=True)
-    if not keep and ID_NAME.search(name) and (decision := _as_named_id(converter, cells, name)):
+        return _as_categories(converter, cells, keep=True)
+    if not keep and ID_NAME.search(name) and (decision := _as_named_id(converter, cells)):
         return decision
-    numbers = converter.numbers(name, cells)
+    numbers = converter.numbers(cells)
     if numbers is not None and not numbers.unread.any():
         if np.isnan(numbers.first).all() and _has_no_text(converter, cells):
             return ignored(name, "it has no values")
         if not keep and _counts_rows(numbers.first, name):
             return ignored(name, "it numbers the rows (--keep uses it)")
         if not np.isnan(numbers.first).all():
-            return _as_values(converter, rows, position, Column(name, "number"), numbers)
-        return _as_categories(converter, rows, cells, name, keep=keep)
+            return _as_values(converter, cells, "number", numbers)
+        return _as_categories(converter, cells, keep=keep)
     if (truths := converter.truths(cells)) is not None:
-        return Decision(
-            Column(name, "number"), f"true or false{gaps_account(np.isnan(truths))}", truths
-        )
-    if not keep and _WEAK_ID_NAME.search(name) and len(cells.as_text[1]) > max(10, len(rows) / 2):
+        return Decision(Column(name, "number"), _account("true or false", np.isnan(truths)), truths)
+    if (
+        not keep
+        and _WEAK_ID_NAME.search(name)
+        and len(cells.as_text[1]) > max(10, len(cells.rows) / 2)
+    ):
         return ignored(name, "it looks like an id (--keep uses it)")
     if numbers is not None and _is_meant_as(numbers, cells):
-        return _as_values(converter, rows, position, Column(name, "number"), numbers)
-    dates = converter.dates(name, cells)
+        return _as_values(converter, cells, "number", numbers)
+    dates = converter.dates(cells)
     if dates is not None and _is_meant_as(dates, cells):
-        return _as_values(converter, rows, position, Column(name, "date"), dates)
-    decision = _as_categories(converter, rows, cells, name, keep=keep)
-    if decision.values is not None and numbers is not None and numbers.foreign.mean() < 0.5:
-        row = int(numbers.foreign.argmax())
-        if (~np.isnan(numbers.first)).sum() > numbers.foreign.sum():
-            cell = quote(cells.text_at(row))
-            converter.notice(
-                f"{rows.place(row)}, column {quote(name)}: {cell} is not a number, so the column "
-                f"was read as categories. If it marks a missing value, pass --missing={cell}."
-            )
+        return _as_values(converter, cells, "date", dates)
+    decision = _as_categories(converter, cells, keep=keep)
+    is_used = decision.values is not None
+    if is_used and numbers and (~np.isnan(numbers.first)).sum() > numbers.foreign.sum():
+        doubt = "{cell} is not a number, so the column was read as categories. If it marks a "
+        converter.notice(
+            cells.about(numbers.foreign, doubt + "missing value, pass --missing={cell}")
+        )
     return decision
 
 
-def gaps_account(is_gap: np.ndarray) -> str:
-    """Return the end of a column's account, which counts its missing values."""
-    return f", {int(is_gap.sum()):,} missing" if is_gap.any() else ""
+def _account(kind: str, is_missing: np.ndarray) -> str:
+    return f"{kind}, {int(is_missing.sum()):,} missing" if is_missing.any() else kind
 
 
 def _has_no_text(converter: Converter, cells: Cells) -> bool:
@@ -94,11 +92,11 @@ def _has_no_text(converter: Converter, cells: Cells) -> bool:
     return bool(converter.missing.among_text(words).all()) or len(words) == 1
 
 
-def _as_named_id(converter: Converter, cells: Cells, name: str) -> Decision | None:
+def _as_named_id(converter: Converter, cells: Cells) -> Decision | None:
     """Ignore customer_id, but not store_id with its five values."""
-    codes, words = cells.as_text
-    is_gap = converter.missing.among_text(words)
-    n_present, n_distinct = int((~is_gap)[codes].sum()), int((~is_gap).sum())
+    name, (codes, words) = cells.name, cells.as_text
+    is_missing = converter.missing.among_text(words)
+    n_present, n_distinct = int((~is_missing)[codes].sum()), int((~is_missing).sum())
     if 1 < n_distinct < 0.95 * n_present:
         converter.notice(
             DependenceNotice(
@@ -136,25 +134,21 @@ def _is_meant_as(reading: Reading, cells: Cells) -> bool:
     return reading.unread.sum() <= n_read / 50
 
 
-def _as_values(
-    converter: Converter, rows: Rows, position: int, column: Column, reading: Reading
-) -> Decision:
-    column = Column(column.name, column.kind, reading.unit)
-    name = quote(column.name)
+def _as_values(converter: Converter, cells: Cells, kind: str, reading: Reading) -> Decision:
+    name = quote(cells.name)
     remedy = f"; --text {name} reads the column as categories, and --drop {name} leaves it out"
-    pending = converter.accept(rows, Pending(column, position, reading), remedy)
+    values = converter.accept(kind, cells, reading, remedy)
     unit = {"": "", "%": " (12% is 0.12)"}.get(reading.unit, f" in {reading.unit}")
-    return Decision(column, f"{column.kind}s{unit}{gaps_account(np.isnan(reading.first))}", pending)
+    account = _account(f"{kind}s{unit}", np.isnan(reading.first))
+    return Decision(Column(cells.name, kind, reading.unit), account, values)
 
 
-def _as_categories(
-    converter: Converter, rows: Rows, cells: Cells, name: str, *, keep: bool
-) -> Decision:
-    codes, words = cells.as_text
+def _as_categories(converter: Converter, cells: Cells, *, keep: bool) -> Decision:
+    name, (codes, words) = cells.name, cells.as_text
     column = Column(name, "text", na_is_text=na_is_a_code(words))
-    is_gap = converter.missing.among_text(words, keep_na=column.na_is_text)
-    present = [word for word, gap in zip(words, is_gap.tolist(), strict=True) if not gap]
-    n_present = int((~is_gap)[codes].sum())
+    is_missing = converter.missing.among_text(words, keep_na=column.na_is_text)
+    present = [word for word, absent in zip(words, is_missing.tolist(), strict=True) if not absent]
+    n_present = int((~is_missing)[codes].sum())
     if not keep and len(present) >= 10:
         is_prose = np.mean([word.count(" ") for word in present[:1000]]) >= 3
         if is_prose and len(present) > n_present / 2:
@@ -163,7 +157,7 @@ def _as_categories(
             return ignored(name, "nearly every value differs, as ids and names do (--keep uses it)")
     if len(present) > MAX_CATEGORIES:
         raise TableError(
-            f"{rows.file_name}, column {quote(name)}: it has "
+            f"{cells.rows.grid.name}, column {quote(name)}: it has "
             f"{len(present):,} categories, and the limit is {MAX_CATEGORIES:,}. "
             f"Pass --drop {quote(name)}, or merge its values."
         )
@@ -176,7 +170,7 @@ def _as_categories(
         )
     kinds = "1 category" if len(present) == 1 else f"{len(present):,} categories"
     return Decision(
-        column, f"text, {kinds}{gaps_account(is_gap[codes])}", converter.texts(column, cells)
+        column, _account(f"text, {kinds}", is_missing[codes]), converter.texts(column, cells)
     )
 
 

@@ -4,15 +4,15 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from pacbayes.io.tables.cells import Rows, spell_number
+from pacbayes.io.tables.cells import Cells, spell_number
 from pacbayes.io.tables.errors import MAX_CLASSES, TableError, count, quote, quote_some
 from pacbayes.io.tables.inference import find_twins, na_notice
 from pacbayes.io.tables.missing import Missing, na_is_a_code
-from pacbayes.io.tables.schema import Column
 from pacbayes.io.tables.values import TRUTH_VALUES
 
 _WHOLE = re.compile(r"([+-]?\d{1,18})(?:\.0*|,00?)?", re.ASCII)
@@ -48,45 +48,32 @@ class Labels:
     account: str
 
 
-def drop_unlabelled(
-    rows: Rows, position: int, column: Column, missing: Missing, notices: list[str]
-) -> int:
+def drop_unlabelled(cells: Cells, keep_na: bool, missing: Missing, notices: list[str]) -> int:
     """Stop using the rows that have no label, say so, and return how many there were."""
-    codes, words = rows.cells(position).as_text
-    is_gap = missing.among_text(words, keep_na=column.na_is_text)
-    unlabelled = is_gap[codes]
+    rows, (codes, words) = cells.rows, cells.as_text
+    is_missing = missing.among_text(words, keep_na=keep_na)
+    unlabelled = is_missing[codes]
     if unlabelled.all():
         raise TableError(
-            f"{rows.place(0)} and later: no row has a label in column {quote(column.name)}. "
+            f"{rows.place()} and later: no row has a label in column {quote(cells.name)}. "
             "Check that this is the file, and the column, with the labels."
         )
-    if unlabelled.any():
-        marks = [word for word, gap in zip(words, is_gap, strict=True) if gap and word]
-        hint = (
-            f" If {quote(marks[0])} is a class, pass --not-missing={quote(marks[0])}."
-            if marks
-            else ""
-        )
+    if n_unlabelled := int(unlabelled.sum()):
+        marks = [quote(word) for word in compress(words, is_missing) if word]
+        hint = f" If {marks[0]} is a class, pass --not-missing={marks[0]}." if marks else ""
         notices.append(
-            f"Left out {count(int(unlabelled.sum()), 'row')} with no label, starting at "
-            f"{rows.place(int(unlabelled.argmax()))}.{hint}"
+            f"Left out {count(n_unlabelled, 'row')} with no label, starting at "
+            f"{rows.place(unlabelled)}.{hint}"
         )
         rows.keep(~unlabelled)
-    return int(unlabelled.sum())
+    return n_unlabelled
 
 
-def label_column(rows: Rows, position: int, name: str) -> Column:
-    """Return the description of a training file's label column."""
-    return Column(name, "label", na_is_text=na_is_a_code(rows.cells(position).as_text[1]))
-
-
-def read_labels(
-    rows: Rows, position: int, column: Column, exact: bool, notices: list[str]
-) -> Labels:
+def read_labels(cells: Cells, exact: bool, notices: list[str]) -> Labels:
     """Return the labels of rows that all have one. Each class keeps its commonest spelling."""
-    codes, words = rows.cells(position).as_text
+    rows, (codes, words) = cells.rows, cells.as_text
     meanings: list[Any] = words if exact else [_meaning(word) for word in words]
-    _check_classes(f"{rows.file_name}, column {quote(column.name)}", set(meanings), len(rows))
+    _check_classes(f"{rows.grid.name}, column {quote(cells.name)}", set(meanings), len(rows))
     counts = np.bincount(codes).tolist()
     spelt: dict[Any, list[str]] = defaultdict(list)  # commonest first
     totals = Counter[Any]()
@@ -96,11 +83,11 @@ def read_labels(
 
     if not exact:
         notices += _spelling_notices(list(spelt.values()))
-    if column.na_is_text and "NA" in words:
-        notices.append(na_notice(column.name))
+    if na_is_a_code(words):
+        notices.append(na_notice(cells.name))
     rarest, n_rarest = totals.most_common()[-1]
     if n_rarest == 1 and len(rows) >= 20 * len(totals):
-        place = rows.place(int((codes == meanings.index(rarest)).argmax()))
+        place = rows.place(codes == meanings.index(rarest))
         notices.append(
             f"{place}: no other row has the label {quote(spelt[rarest][0])}. It counts as a class "
             "of its own; if it is a slip, mend it."
@@ -164,11 +151,9 @@ def _check_classes(where: str, meanings: set[Any], n_rows: int) -> None:
         )
 
 
-def match_labels(
-    rows: Rows, position: int, classes: np.ndarray, exact: bool, notices: list[str]
-) -> np.ndarray:
+def match_labels(cells: Cells, classes: np.ndarray, exact: bool, notices: list[str]) -> np.ndarray:
     """Return each row's label as the model's class. Labels that it never saw stay as they are."""
-    codes, words = rows.cells(position).as_text
+    codes, words = cells.as_text
     by_text = {str(label): label for label in classes.tolist()}
     by_meaning = {} if exact else {_meaning(text): label for text, label in by_text.items()}
     found = [by_text.get(word, by_meaning.get(_meaning(word))) for word in words]
@@ -177,23 +162,20 @@ def match_labels(
         return np.array(found, dtype=classes.dtype)[codes]
     notices.append(
         f"The model never saw the label in {count(int(unknown[codes].sum()), 'row')}, starting "
-        f"at {rows.place(int(unknown[codes].argmax()))}: "
-        f"{quote_some([word for word, new in zip(words, unknown, strict=True) if new], 5)}. "
+        f"at {cells.rows.place(unknown[codes])}: {quote_some(list(compress(words, unknown)), 5)}. "
         f"Its classes are {quote_some(list(by_text))}."
     )
     labels = [word if new is None else str(new) for word, new in zip(words, found, strict=True)]
     return np.array(labels, dtype=object)[codes]
 
 
-def read_groups(rows: Rows, position: int, name: str, missing: Missing) -> np.ndarray:
+def read_groups(cells: Cells, missing: Missing) -> np.ndarray:
     """Return each row's group as text, in which 7 and 7.0 are the same."""
-    codes, words = rows.cells(position).as_text
+    codes, words = cells.as_text
     has_none = missing.among_text(words, keep_na=na_is_a_code(words))[codes]
     if has_none.any():
-        raise TableError(
-            f"{rows.place(int(has_none.argmax()))}, column {quote(name)}: this row has no group. "
-            "Fill it in, with a value of its own if it belongs with no other row."
-        )
+        remedy = "Fill it in, with a value of its own if it belongs with no other row"
+        raise TableError(cells.about(has_none, f"this row has no group. {remedy}"))
     # Zeros in front go too: a spreadsheet drops them, and merging groups is the safe mistake.
     groups = [str(int(whole[1])) if (whole := _WHOLE.fullmatch(word)) else word for word in words]
     return np.array(groups, dtype=object)[codes]

@@ -1,36 +1,25 @@
-"""LIBSVM text, one `label index:value index:value ...` to a line. It stays sparse."""
+"""LIBSVM text, one `label index:value index:value ...` to a line. It stays sparse.
+
+scikit-learn's reader refuses what this one takes: indices in any order, labels that are words, and
+rows to predict that have none.
+"""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from pacbayes.io.tables.cells import SEPARATOR, Block, Strip
+from pacbayes.io.tables.cells import SEPARATOR, Block, Grid, RawRows, Strip
 from pacbayes.io.tables.errors import MAX_SPARSE_FEATURES, TableError, quote
+from pacbayes.io.tables.options import Request
 
 _PAIR = r"\d{1,15}:[+-]?(?:\d++\.?\d*+|\.\d++)(?:[eE][+-]?\d++)?"
 _LINE = re.compile(
     rf"(?P<label>[^\s:]++(?:\s++|$))?(?P<query>qid:\d++\s*+)?(?P<pairs>(?:{_PAIR}(?:\s++|$))*+)",
     re.ASCII,
 )
-
-
-@dataclass
-class SparseBlock:
-    """A run of lines. Column j of the matrix holds the values written with index j."""
-
-    labels: Block
-    matrix: sp.csr_matrix
-
-
-@dataclass
-class SparseGrid:
-    """An open LIBSVM file."""
-
-    name: str
-    blocks: Iterator[SparseBlock]
 
 
 def _content(line: str) -> str:
@@ -49,79 +38,62 @@ def looks_like_libsvm(text: str) -> bool:
     return 2 * sum(match is not None for match in matches) >= len(lines)
 
 
-def read_libsvm(name: str, texts: Iterator[str], notices: list[str]) -> SparseGrid:
-    """Return the lines of a text that comes in blocks of whole lines."""
-    return SparseGrid(name, _blocks(name, texts, notices))
+def read_libsvm(name: str, texts: Iterator[str], request: Request) -> Grid:
+    """Return the grid of a text that comes in blocks of whole lines."""
+    return Grid(name, ["label"], _blocks(name, texts, request), has_header=False, sparse=True)
 
 
-def _blocks(name: str, texts: Iterator[str], notices: list[str]) -> Iterator[SparseBlock]:
-    origin, number, has_queries = f"{name}, line", 0, False
+def _blocks(name: str, texts: Iterator[str], request: Request) -> Iterator[Block]:
+    origin, number = f"{name}, line", 0
     for text in texts:
-        labels, pairs, lines = [], [], []
-        for line in text.split("\n")[:-1]:
+        matches: dict[int, tuple[str, ...]] = {}
+        for content in map(_content, text.split("\n")[:-1]):
             number += 1
-            if not (content := _content(line)):
-                continue
-            match = _LINE.fullmatch(content)
-            if match is None:
-                raise _bad_line(f"{origin} {number}", content)
-            if match["query"] and not has_queries:
-                has_queries = True
-                notices.append(
-                    f"{origin} {number}: qid is ignored. If the rows of one query depend on each "
-                    "other, the guarantee fails: save the data as a table and use --group."
+            if content and (match := _LINE.match(content)):
+                if rest := content[match.end() :]:
+                    raise TableError(
+                        f"{origin} {number}: {quote(rest.split()[0])} is not of the form "
+                        "index:value, which LIBSVM text needs after the label. Mend the line."
+                    )
+                matches[number] = match.groups("")
+        if matches:
+            labels, queries, pairs = zip(*matches.values(), strict=True)
+            if any(queries):
+                request.notice(
+                    f"{name}: qid is ignored. If the rows of one query depend on each other, the "
+                    "guarantee fails: save the data as a table and use --group."
                 )
-            labels.append(match["label"] or "")
-            pairs.append(match["pairs"])
-            lines.append(number)
-        if lines:
-            block = Block([Strip(SEPARATOR.join(labels))], origin, np.array(lines))
-            yield SparseBlock(block, _matrix(pairs, origin, lines))
+            lines = np.array(list(matches))
+            yield Block([Strip(SEPARATOR.join(labels))], origin, lines, _matrix(pairs, origin, lines))
 
 
-def _bad_line(place: str, content: str) -> TableError:
-    first, *words = content.split()
-    bad = next((word for word in words if not re.fullmatch(rf"{_PAIR}|qid:\d+", word)), first)
-    return TableError(
-        f"{place}: {quote(bad)} is not of the form index:value with a finite value, which LIBSVM "
-        "text needs after the label. Mend the line."
-    )
-
-
-def _matrix(pairs: list[str], origin: str, lines: list[int]) -> sp.csr_matrix:
-    ends = np.cumsum([0] + [text.count(":") for text in pairs])
+def _matrix(pairs: tuple[str, ...], origin: str, lines: np.ndarray) -> sp.csr_matrix:
     numbers = np.array(" ".join(pairs).replace(":", " ").split(), dtype=np.float64)
-    indices, values = numbers[::2].astype(np.int64), numbers[1::2]
-    rows = np.repeat(np.arange(len(lines)), np.diff(ends))
-    order = np.argsort(rows * (MAX_SPARSE_FEATURES + 1) + indices, kind="stable")
-    repeats = np.append((np.diff(indices[order]) == 0) & (np.diff(rows[order]) == 0), False)
+    indices, values = numbers[::2].astype(np.int64), numbers[1::2].copy()
+    ends = np.cumsum([0] + [text.count(":") for text in pairs])
+    matrix = sp.csr_matrix((values, indices, ends), (len(lines), indices.max(initial=0) + 1))
+    matrix.sort_indices()
+    indices, line = matrix.indices, np.repeat(lines, np.diff(ends))
     for is_bad, problem in (
         (indices > MAX_SPARSE_FEATURES, f"is past the limit of {MAX_SPARSE_FEATURES:,}"),
-        (np.isinf(values), "has a value too large to hold"),
+        (np.isinf(matrix.data), "has a value too large to hold"),
+        ((np.diff(indices) == 0) & (np.diff(line) == 0), "comes twice"),
     ):
-        if is_bad.any():
-            at = is_bad.argmax()
-            raise TableError(f"{origin} {lines[rows[at]]}: index {indices[at]} {problem}. Mend it.")
-    if repeats.any():
-        at = order[repeats.argmax()]
-        raise TableError(f"{origin} {lines[rows[at]]}: index {indices[at]} comes twice. Mend it.")
-    shape = (len(lines), int(indices.max(initial=0)) + 1)
-    return sp.csr_matrix((values[order], indices[order], ends), shape=shape)
+        for at in np.flatnonzero(is_bad):
+            raise TableError(f"{origin} {line[at]}: index {indices[at]} {problem}. Mend it.")
+    return matrix
 
 
-def first_index(blocks: list[SparseBlock]) -> int:
-    """Return 0 if that index occurs, and otherwise 1, which is the format's custom."""
-    return int(min(block.matrix.indices.min(initial=1) for block in blocks))
+def index_range(rows: RawRows) -> tuple[int, int]:
+    """Return the first index, which is 1 unless 0 occurs, and one past the last."""
+    first = min(block.matrix.indices.min(initial=1) for block in rows.blocks)
+    return int(first), int(max(block.matrix.shape[1] for block in rows.blocks))
 
 
-def stack(blocks: list[SparseBlock], first_index: int, n_features: int) -> sp.csr_matrix:
-    """Return the blocks as one matrix whose column 0 is `first_index`, cut or padded to width."""
-    parts = []
-    for block in blocks:
-        matrix = block.matrix
-        columns = matrix.indices - first_index
-        kept = (columns >= 0) & (columns < n_features) & (matrix.data != 0)
-        ends = np.append(0, np.cumsum(kept))[matrix.indptr]
-        shape = (matrix.shape[0], n_features)
-        parts.append(sp.csr_matrix((matrix.data[kept], columns[kept], ends), shape=shape))
-    return sp.csr_matrix(sp.vstack(parts, format="csr"))
+def stack(rows: RawRows, first_index: int, width: int) -> Any:
+    """Return the rows in use, from `first_index` on, cut or padded to the width."""
+    for block in rows.blocks:
+        block.matrix.resize(len(block.lines), first_index + width)
+    matrix = sp.vstack([block.matrix[:, first_index:] for block in rows.blocks], format="csr")
+    matrix.eliminate_zeros()
+    return matrix if len(rows) == matrix.shape[0] else matrix[rows.kept]

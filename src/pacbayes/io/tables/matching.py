@@ -8,16 +8,14 @@ import numpy as np
 import pandas as pd
 
 from pacbayes.io.tables import libsvm
-from pacbayes.io.tables.cells import Grid, Rows
+from pacbayes.io.tables.cells import Grid, RawRows
 from pacbayes.io.tables.errors import TableError, count, quote, quote_some
 from pacbayes.io.tables.formats import open_grid
 from pacbayes.io.tables.labels import drop_unlabelled, match_labels, read_groups
-from pacbayes.io.tables.missing import Missing
-from pacbayes.io.tables.names import Names, loose
-from pacbayes.io.tables.options import FileOptions
-from pacbayes.io.tables.records import Request
+from pacbayes.io.tables.names import Names, expected, find_column, loose
+from pacbayes.io.tables.options import FileOptions, Request
 from pacbayes.io.tables.schema import FEATURE_KINDS, Column, TableFormat
-from pacbayes.io.tables.training import Table, all_rows, find_given
+from pacbayes.io.tables.training import LabelledRows
 from pacbayes.io.tables.values import Converter
 
 
@@ -30,38 +28,21 @@ class Batch:
 
 
 def stream_rows(
-    path: str,
-    training: TableFormat,
-    options: FileOptions,
-    carry: Sequence[str],
-    notices: list[str],
+    path: str, training: TableFormat, options: FileOptions, carry: Sequence[str], notices: list[str]
 ) -> Iterator[Batch]:
     """Yield a file's rows in order, in batches of bounded size. It need not have labels."""
-    request = _request(training, options, carry, notices, streamed=True)
+    request = Request(options, _known(training, carry), True, notices)
     with open_grid(path, request) as grid:
-        if isinstance(grid, libsvm.SparseGrid):
-            if carry:
-                raise TableError(f"{grid.name}: LIBSVM text has no id column. Leave out --id.")
-            for sparse in grid.blocks:
-                training = _as_sparse(grid.name, [sparse], training, notices)
-                yield Batch(_sparse_rows(grid.name, [sparse], training, notices), {})
-            return
-        names = Names(grid.names)
-        carried = [find_given(grid, names, "--id", name) for name in carry]
-        found = _locate(grid, training, training.features, notices, aside=carried)
-        converter = Converter(options, grid.delimiter, notices, training)
-        is_empty = True
+        if carry and grid.sparse:
+            raise TableError(f"{grid.name}: LIBSVM text has no id column. Leave out --id.")
+        carried = [find_column(grid, "--id", name) for name in carry]
+        features, rows = _Features(grid, training, request, [], carried), None
         for block in grid.blocks:
-            rows, is_empty = Rows([block]), False
+            rows = RawRows(grid, [block])
             texts = {grid.names[at]: rows.cells(at).as_text for at in carried}
-            yield Batch(
-                converter.as_in_training(rows, training.features, found),
-                {
-                    name: np.array(words, dtype=object)[codes]
-                    for name, (codes, words) in texts.items()
-                },
-            )
-        if is_empty:
+            ids = {name: np.array(words, object)[codes] for name, (codes, words) in texts.items()}
+            yield Batch(features.read(rows), ids)
+        if rows is None:
             notices.append(f"{grid.name} has no rows of data.")
             yield Batch(pd.DataFrame(), {grid.names[at]: np.array([]) for at in carried})
 
@@ -73,52 +54,78 @@ def read_labelled(
     options: FileOptions,
     target: str | None = None,
     group: str | None = None,
-) -> Table:
+) -> LabelledRows:
     """Read a whole labelled file. `target` and `group` replace the training file's columns."""
-    notices: list[str] = []
-    request = _request(training, options, [target or "", group or ""], notices, streamed=False)
+    request = Request(options, _known(training, [target, group]))
     with open_grid(path, request) as grid:
-        if isinstance(grid, libsvm.SparseGrid):
-            return _read_sparse(grid, training, classes, request)
-        names = Names(grid.names)
-        flags = {"label": ("--target", target), "group": ("--group", group)}
+        flags = {} if grid.sparse else {"label": ("--target", target), "group": ("--group", group)}
         roles = {
-            kind: find_given(grid, names, flag, name)
-            for kind, (flag, name) in flags.items()
-            if name
+            kind: find_column(grid, flag, name) for kind, (flag, name) in flags.items() if name
         }
         stored = [column for kind in flags if kind not in roles and (column := training.only(kind))]
-        features = training.features
-        found = _locate(grid, training, features + stored, notices, aside=list(roles.values()))
-        roles |= {
-            column.kind: at for column, at in zip(stored, found[len(features) :], strict=True)
-        }
+        features = _Features(grid, training, request, stored, list(roles.values()))
+        roles |= {column.kind: features.found[column] for column in stored}
         if "label" not in roles:
-            roles["label"] = _only_other_column(grid, [*found, *roles.values()])
-        rows = all_rows(grid.name, list(grid.blocks))
+            roles["label"] = _only_other_column(grid, [*features.found.values(), *roles.values()])
+        rows = RawRows(grid, list(grid.blocks))
 
-    converter = Converter(options, grid.delimiter, notices, training)
-    label = Column(grid.names[roles["label"]], "label", na_is_text="NA" in classes.tolist())
-    n_unlabelled = drop_unlabelled(rows, roles["label"], label, converter.missing, notices)
-    y = match_labels(rows, roles["label"], classes, training.exact_labels, notices)
-    groups = None
-    if "group" in roles:
-        groups = read_groups(rows, roles["group"], grid.names[roles["group"]], converter.missing)
-    X = converter.as_in_training(rows, features, found[: len(features)])
-    return Table(grid.name, X, y, groups, training, notices, n_unlabelled)
+    missing, notices, label = features.converter.missing, request.notices, roles["label"]
+    n_unlabelled = drop_unlabelled(rows.cells(label), "NA" in classes.tolist(), missing, notices)
+    y = match_labels(rows.cells(label), classes, training.exact_labels, notices)
+    groups = read_groups(rows.cells(roles["group"]), missing) if "group" in roles else None
+    return LabelledRows(grid.name, features.read(rows), y, groups, training, notices, n_unlabelled)
 
 
-def _request(
-    training: TableFormat,
-    options: FileOptions,
-    given: Sequence[str],
-    notices: list[str],
-    *,
-    streamed: bool,
-) -> Request:
-    names = [column.name for column in training.columns] * training.named
-    known = {loose(name) for name in [*names, *(name for name in given if not name.isdigit())]}
-    return Request(options, known, streamed, notices)
+def _known(training: TableFormat, given: Sequence[str | None]) -> set[str]:
+    return expected(given).union(loose(c.name) for c in training.columns if training.named)
+
+
+class _Features:
+    """Finds a model's columns and `others` in a grid. Flags have named those in `aside`."""
+
+    def __init__(
+        self,
+        grid: Grid,
+        training: TableFormat,
+        request: Request,
+        others: list[Column],
+        aside: list[int],
+    ) -> None:
+        # A model that was fitted on an array in Python takes either kind of file.
+        is_sparse = training.sparse_width is not None
+        takes_either = not (is_sparse or training.named or training.only("label"))
+        if grid.sparse != is_sparse and not takes_either:
+            have, need = ("a table", "LIBSVM text") if is_sparse else ("LIBSVM text", "a table")
+            raise TableError(
+                f"{grid.name}: this is {have}, but the model was trained on {need}. Give it {need}."
+            )
+        self.training, self.notice = training, request.notice
+        self.first_index = training.first_index if training.only("label") else None
+        self.converter = Converter(request, grid.delimiter, training)
+        wanted = [] if grid.sparse else training.features + others
+        if grid.sparse or (grid.has_header and training.named):
+            positions = _locate_by_name(grid, training, wanted)
+        else:
+            positions = _locate_by_position(grid, training, wanted, request.notices, aside)
+        self.found = dict(zip(wanted, positions, strict=True))
+
+    def read(self, rows: RawRows) -> Any:
+        """Return the model's X."""
+        name, columns = rows.grid.name, self.training.features
+        if not rows.grid.sparse:
+            return self.converter.as_in_training(rows, columns, [self.found[c] for c in columns])
+        width, (first, end) = self.training.sparse_width or len(columns), libsvm.index_range(rows)
+        if self.first_index is None:
+            self.first_index = first
+            if first == 1 and end <= width:
+                self.notice(f"Index 1 in {name} was taken to be the model's first column.")
+        if first < self.first_index:
+            raise TableError(
+                f"{name}: its indices start at 0, but the model's start at 1. Add 1 to each index."
+            )
+        if end - 1 > (last := self.first_index + width - 1):
+            self.notice(f"{name} has indices above {last}, which the model never saw and ignores.")
+        return libsvm.stack(rows, self.first_index, width)
 
 
 def _only_other_column(grid: Grid, used: list[int]) -> int:
@@ -131,17 +138,7 @@ def _only_other_column(grid: Grid, used: list[int]) -> int:
     return others[0]
 
 
-def _locate(
-    grid: Grid, training: TableFormat, wanted: list[Column], notices: list[str], aside: list[int]
-) -> list[int]:
-    """Return the position of each wanted column. Flags have named the columns in `aside`."""
-    if training.sparse_width is not None:
-        raise TableError(
-            f"{grid.name}: this is a table, but the model was trained on LIBSVM text. "
-            "Give it LIBSVM text."
-        )
-    if not (grid.has_header and training.named):
-        return _locate_by_position(grid, training, wanted, notices, aside)
+def _locate_by_name(grid: Grid, training: TableFormat, wanted: list[Column]) -> list[int]:
     names = Names(grid.names)
     exact = {column.name for column in training.columns}
     found = []
@@ -209,50 +206,3 @@ def _locate_by_position(
         f"{len(everything)}. Without a header in both, columns go by position: give them all, in "
         "the same order. If the file has a header, point to it with --header-line."
     )
-
-
-def _as_sparse(
-    name: str, blocks: list[libsvm.SparseBlock], training: TableFormat, notices: list[str]
-) -> TableFormat:
-    """Return the format for LIBSVM text. A model fitted on a matrix has no first index."""
-    if training.only("label") is not None or training.named:
-        if training.sparse_width is None:
-            raise TableError(
-                f"{name}: this is LIBSVM text, but the model was trained on a table. "
-                "Give it a table."
-            )
-        return training
-    width = training.sparse_width or len(training.features)
-    first = libsvm.first_index(blocks)
-    if first == 1 and max(block.matrix.shape[1] for block in blocks) <= width:
-        notices.append(f"Index 1 in {name} was taken to be the model's first column.")
-    return TableFormat((Column("label", "label"),), False, sparse_width=width, first_index=first)
-
-
-def _sparse_rows(
-    name: str, blocks: list[libsvm.SparseBlock], training: TableFormat, notices: list[str]
-) -> Any:
-    width, first = training.sparse_width or 0, training.first_index
-    if libsvm.first_index(blocks) < first:
-        raise TableError(
-            f"{name}: its indices start at 0, but the model's start at 1. Add 1 to each index."
-        )
-    notice = f"{name} has indices above {first + width - 1}, which the model never saw and ignores."
-    if max(block.matrix.shape[1] for block in blocks) > first + width and notice not in notices:
-        notices.append(notice)
-    return libsvm.stack(blocks, first, width)
-
-
-def _read_sparse(
-    grid: libsvm.SparseGrid, training: TableFormat, classes: np.ndarray, request: Request
-) -> Table:
-    blocks, notices = list(grid.blocks), request.notices
-    options = training.with_marks(request.options)
-    rows = all_rows(grid.name, [block.labels for block in blocks])
-    X = _sparse_rows(grid.name, blocks, _as_sparse(grid.name, blocks, training, notices), notices)
-    missing = Missing(options.missing, options.not_missing)
-    label = Column("label", "label", na_is_text="NA" in classes.tolist())
-    n_unlabelled = drop_unlabelled(rows, 0, label, missing, notices)
-    y = match_labels(rows, 0, classes, training.exact_labels, notices)
-    X = X[rows.kept] if n_unlabelled else X
-    return Table(grid.name, X, y, None, training, notices, n_unlabelled)

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -17,17 +16,15 @@ _AMONG_VALUES = frozenset(word.lower() for word in _AMONG_TEXT) | {
 }
 
 
-def is_gap(word: str) -> bool:
+def is_missing(word: str) -> bool:
     """Whether a tidy cell is missing, if its column holds numbers or dates."""
     return word.lower() in _AMONG_VALUES
 
 
 def na_is_a_code(words: list[str]) -> bool:
     """Whether NA stands among other two-capital codes, as Namibia or North America do."""
-    if "NA" not in words:
-        return False
-    others = [word for word in words if word not in _AMONG_TEXT]
-    return len(others) >= 1 and all(re.fullmatch("[A-Z]{2}", word) for word in others)
+    others = [word for word in words if word not in _AMONG_TEXT] if "NA" in words else []
+    return bool(others) and all(re.fullmatch("[A-Z]{2}", word) for word in others)
 
 
 @dataclass(frozen=True)
@@ -42,17 +39,13 @@ class Missing:
         marks = _AMONG_TEXT.difference(["NA"] if keep_na else [], self.excepted).union(self.added)
         return np.array([word in marks or not word for word in words], dtype=bool)
 
-    def among_values(self, words: list[str]) -> np.ndarray:
-        """Return which words are missing in a column of numbers or dates."""
-        gaps = [word.lower() in _AMONG_VALUES for word in words]
-        if self.added or self.excepted:
-            gaps = [
-                not word or word in self.added or (gap and word not in self.excepted)
-                for word, gap in zip(words, gaps, strict=True)
-            ]
-        return np.array(gaps, dtype=bool)
+    def blank_words(self, words: list[str]) -> list[str]:
+        """Return the words of a column of numbers or dates, with the missing ones empty."""
+        added, kept = self.added, self.excepted
+        return ["" if w in added or (is_missing(w) and w not in kept) else w for w in words]
 
-    @cached_property
-    def numbers(self) -> list[float]:
-        """The added marks that are numbers: -999 also stands for -999.0."""
-        return [float(mark) for mark in self.added if re.fullmatch(r"[+-]?\d+(\.\d*)?", mark)]
+    def blank_numbers(self, values: np.ndarray) -> None:
+        """Replace the added marks that are numbers by NaN: -999 also stands for -999.0."""
+        for mark in self.added:
+            if re.fullmatch(r"[+-]?\d+(\.\d*)?", mark):
+                values[values == float(mark)] = np.nan

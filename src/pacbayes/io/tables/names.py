@@ -4,15 +4,20 @@ import difflib
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 
-from pacbayes.io.tables.cells import tidy
-from pacbayes.io.tables.errors import quote, quote_some
+from pacbayes.io.tables.cells import Grid, tidy
+from pacbayes.io.tables.errors import TableError, quote, quote_some
 
 
 def loose(name: str) -> str:
     """Return what is left of a name without letter case, spaces, hyphens and underscores."""
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def expected(names: Iterable[str | None]) -> set[str]:
+    """Return the loose names that flags lead one to expect in the header."""
+    return {loose(name) for name in names if name and not name.isdigit()}
 
 
 def by_position(position: int) -> str:
@@ -39,24 +44,22 @@ class Names:
 
     def __init__(self, names: Sequence[str]) -> None:
         self.names = list(names)
-        self._indexes: list[tuple[Callable[[str], str], dict[str, list[int]]]] = []
-        for key in (str, str.casefold, loose):
-            index = defaultdict(list)
-            for position, name in enumerate(names):
-                index[key(name)].append(position)
-            self._indexes.append((key, index))
+        self._positions = defaultdict(list)
+        for position, name in enumerate(names):
+            for key in enumerate((name, name.casefold(), loose(name))):
+                self._positions[key].append(position)
 
     def find(self, name: str) -> int | None:
         """Return the position of the one column with this name."""
-        for key, index in self._indexes:
-            if found := index.get(key(tidy(name))):
+        name = tidy(name)
+        for key in enumerate((name, name.casefold(), loose(name))):
+            if found := self._positions.get(key):
                 return found[0] if len(found) == 1 else None
         return None
 
     def find_given(self, name: str) -> int | None:
         """Like `find`, but a user may also give a position from 1, "first" or "last"."""
-        found = self.find(name)
-        if found is not None:
+        if (found := self.find(name)) is not None:
             return found
         if re.fullmatch(r"[0-9]{1,9}", name) and 1 <= int(name) <= len(self.names):
             return int(name) - 1
@@ -68,9 +71,25 @@ class Names:
         close = difflib.get_close_matches(loose(name)[:100], spellings, n=1, cutoff=0.6)
         return spellings[close[0]] if close else None
 
-    def suggest(self, name: str) -> str:
-        """Return a sentence with the nearest name, or else the names that there are."""
-        nearest = self.nearest(name)
-        if nearest is not None:
-            return f"Did you mean {quote(nearest)}?"
-        return f"Its columns are {quote_some(self.names, 20)}."
+
+def find_column(grid: Grid, flag: str, name: str) -> int:
+    """Return the position of the column that a flag names."""
+    names = Names(grid.names)
+    position = names.find_given(name)
+    if position is None and not grid.has_header:
+        raise TableError(
+            f"{grid.name}: it has no header, so {flag} {quote(name)} names no column. Give a "
+            f"position from 1 to {len(grid.names)}, such as {flag} last, or pass --header-line."
+        )
+    if position is None:
+        near = names.nearest(name)
+        hint = f"Its columns are {quote_some(grid.names, 20)}."
+        hint = f"Did you mean {quote(near)}?" if near else hint
+        alone = " If there should be more, pass --delimiter." * (len(grid.names) == 1)
+        raise TableError(f"{grid.name}: it has no column {quote(name)} for {flag}. {hint}{alone}")
+    if grid.names[position] in grid.repeated and names.find(name) is not None:
+        raise TableError(
+            f"{grid.name}: several columns are called {quote(name)}. Rename one, or give {flag} "
+            f"a position, such as {position + 1}."
+        )
+    return position

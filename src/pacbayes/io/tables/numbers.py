@@ -6,11 +6,9 @@ from collections import Counter
 
 import numpy as np
 
-from pacbayes.io.tables.cells import SEPARATOR, Cells
-from pacbayes.io.tables.conventions import Reading
-from pacbayes.io.tables.missing import Missing
-
-DECIMAL_MARKS = ("point", "comma")
+from pacbayes.io.tables.cells import SEPARATOR
+from pacbayes.io.tables.options import DECIMAL_MARKS
+from pacbayes.io.tables.reading import Reading
 
 _CURRENCY = r"(?:US|R|A|C)?\$|[€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|kr|zł"
 _MEASURE = (
@@ -37,15 +35,6 @@ _PLAIN = b"0123456789.,+-eE " + SEPARATOR.encode()
 _RESPELLING = {"point": str.maketrans("", "", ","), "comma": str.maketrans(",", ".", ".")}
 
 
-def _misfit_pattern(mark: str, grouping: str) -> re.Pattern[str]:
-    """Find a cell that has the other mark anywhere but between thousands."""
-    grouped = rf"[+-]?[1-9]\d{{0,2}}(?:[{grouping}]\d{{3}})++(?:[{mark}]\d*+)?\0"
-    return re.compile(rf"\0(?=[^\0{grouping}]*+[{grouping}])(?!{grouped})")
-
-
-_MISFIT = {"point": _misfit_pattern(".", ","), "comma": _misfit_pattern(",", ".")}
-
-
 def read_number(word: str, marks: tuple[str, ...] = DECIMAL_MARKS) -> tuple[list[float], str]:
     """Return a tidy cell's value under each decimal mark (NaN if it has none), and its unit."""
     if not word.isascii():
@@ -61,14 +50,12 @@ def read_number(word: str, marks: tuple[str, ...] = DECIMAL_MARKS) -> tuple[list
     unit = before or after or ""
     exponent = int(power or 0) - 2 * (unit == "%")  # a spreadsheet shows 0.12 as 12%
     prefix = "-" if signs and signs != ["+"] else ""
-    values = []
-    for mark in marks:
-        parts = _DIGITS[mark].fullmatch(digits)
-        if parts is None:
-            values.append(np.nan)
-        else:
-            whole = parts["whole"].translate(_NOT_DIGITS)
-            values.append(float(f"{prefix}{whole}.{parts['part'] or 0}e{exponent}"))
+    values = [
+        float(f"{prefix}{parts['whole'].translate(_NOT_DIGITS)}.{parts['part'] or 0}e{exponent}")
+        if (parts := _DIGITS[mark].fullmatch(digits))
+        else np.nan
+        for mark in marks
+    ]
     return values, unit.removesuffix("s") if len(unit) > 2 else unit
 
 
@@ -77,93 +64,53 @@ def is_number(word: str) -> bool:
     return any(value == value for value in read_number(word)[0])
 
 
-def read_numbers(
-    cells: Cells, missing: Missing, marks: tuple[str, ...], delimiter: str | None
-) -> Reading | None:
-    """Read a column as numbers. Return None, early, for a long column that is clearly text."""
-    reading = _read_plain([strip.text for strip in cells.strips], marks, cells.kept)
-    if reading is None:
-        codes, words = cells.written
-        is_gap = missing.among_values(words)
-        if cells.stored is None and sum(map(is_number, words[:500])) < len(words[:500]) - 450:
-            return None
-        reading = _read_words(codes, words, is_gap, marks)
-        # Where commas part the columns, a quoted 1,234 is over a thousand. With semicolons
-        # either mark is likely, and elsewhere only 1.234 has a customary meaning.
-        has_commas = any("," in word for word in words)
-        reading.usual = (
-            "point" if delimiter == "," or not (has_commas or delimiter == ";") else None
-        )
-    for values in reading.values.values():
-        if cells.stored is not None:
-            np.copyto(values, cells.stored, where=~np.isnan(cells.stored))
-        if missing.numbers:
-            values[np.isin(values, missing.numbers)] = np.nan
-        values += 0.0  # -0 becomes 0
-    return reading
-
-
-def _read_plain(texts: list[str], marks: tuple[str, ...], kept: np.ndarray) -> Reading | None:
-    """Read runs of undressed numbers at the speed of `float`, if they leave no doubt."""
-    if any(not text.isascii() or text.encode().translate(None, _PLAIN) for text in texts):
+def read_plain(texts: list[str], marks: tuple[str, ...], rows: np.ndarray) -> Reading | None:
+    """Read runs of bare numbers at the speed of `float`, if they leave no doubt."""
+    if any(text.encode().translate(None, _PLAIN) for text in texts):
         return None
     if any("." in text or "," in text for text in texts):
-        mark = _only_mark(texts, marks)
-        if mark is None:
+        marks = tuple(mark for mark in marks if all(_fits(mark, text) for text in texts))
+        if len(marks) != 1:
             return None
-        marks, respelling = (mark,), _RESPELLING[mark]
-        texts = [text.translate(respelling) for text in texts]
+        texts = [text.translate(_RESPELLING[marks[0]]) for text in texts]
     try:
-        values = np.concatenate([_floats(text) for text in texts])[kept]
+        runs = list(map(_floats, texts))
     except ValueError:
         return None
-    nowhere = np.zeros(len(values), dtype=bool)
-    return Reading(dict.fromkeys(marks, values), nowhere, nowhere)
+    nowhere = np.zeros(len(rows), dtype=bool)
+    return Reading(dict.fromkeys(marks, np.concatenate(runs)[rows]), nowhere, nowhere)
 
 
-def _only_mark(texts: list[str], marks: tuple[str, ...]) -> str | None:
-    """Return the decimal mark, if exactly one of those given fits all these cells."""
-    fitting = [
-        mark
-        for mark, other in (("point", ","), ("comma", "."))
-        if mark in marks
-        and not any(other in text and _MISFIT[mark].search(f"\0{text}\0") for text in texts)
-    ]
-    return fitting[0] if len(fitting) == 1 else None
+def _fits(mark: str, text: str) -> bool:
+    """Whether no cell has the other mark anywhere but between thousands."""
+    own, other = (".", ",") if mark == "point" else (",", ".")
+    grouped = rf"[+-]?[1-9]\d{{0,2}}(?:[{other}]\d{{3}})++(?:[{own}]\d*+)?\0"
+    misfit = rf"\0(?=[^\0{other}]*+[{other}])(?!{grouped})"
+    return other not in text or not re.search(misfit, f"\0{text}\0")
 
 
 def _floats(text: str) -> np.ndarray:
-    characters = np.frombuffer(text.encode() + b"\0", dtype=np.uint8)
-    ends = np.flatnonzero(characters == 0)
-    lengths = np.diff(ends, prepend=-1) - 1
-    if lengths.max() <= 15 and not text.encode().translate(None, b"0123456789\0"):
-        values = np.where(lengths > 0, 0.0, np.nan)  # whole numbers, which add up exactly
-        for place in range(lengths.max()):
-            digits = characters[ends - 1 - place] - 48.0
-            values += np.where(lengths > place, digits, 0.0) * 10**place
-        return values
-    cells = text.split(SEPARATOR)
-    if not lengths.all():
-        cells = [cell or "nan" for cell in cells]
-    return np.fromiter(map(float, cells), np.float64, len(cells))
+    if not text.strip(SEPARATOR):
+        return np.full(len(text) + 1, np.nan)
+    if text.replace(SEPARATOR, "").isdigit():  # NumPy reads whole numbers ten times as fast
+        whole = np.fromstring(text.replace(SEPARATOR, " "), np.int64, sep=" ")
+        if len(whole) > text.count(SEPARATOR) and whole.max() < 2**53:
+            return whole.astype(float)
+    return np.array([cell or "nan" for cell in text.split(SEPARATOR)], dtype=float)
 
 
-def _read_words(
-    codes: np.ndarray, words: list[str], is_gap: np.ndarray, marks: tuple[str, ...]
-) -> Reading:
-    present = ["" if gap else word for word, gap in zip(words, is_gap.tolist(), strict=True)]
-    plain = _read_plain([SEPARATOR.join(present)], marks, codes)
-    if plain is not None:
+def read_numbers(codes: np.ndarray, words: list[str], marks: tuple[str, ...]) -> Reading:
+    """Read a column as numbers, given codes into its words, of which the missing are empty."""
+    if plain := read_plain([SEPARATOR.join(words)], marks, codes):
         return plain
-    read = [read_number(word, marks) for word in present]
+    read = [read_number(word, marks) for word in words]
     table = np.array([values for values, _ in read], dtype=np.float64)
-    reading_under = {mark: table[:, position] for position, mark in enumerate(marks)}
-    foreign = (np.isnan(table).all(axis=1) & ~is_gap)[codes]
+    foreign = (np.isnan(table).all(axis=1) & np.array(list(map(bool, words))))[codes]
     units = Counter(unit for _, unit in read if unit)
     unit = units.most_common(1)[0][0] if units else ""
     # One column has one unit. A bare 12 among percentages could mean 12% or 1200%.
     allowed = (unit,) if unit == "%" else (unit, "")
     table[[own not in allowed and any(values) for values, own in read]] = np.nan
-    reading = Reading.best_of(reading_under, is_gap, codes)
+    reading = Reading.best_of(dict(zip(marks, table.T, strict=True)), words, codes)
     reading.unit, reading.foreign = unit, foreign
     return reading

@@ -1,6 +1,10 @@
 """What a user can say about a file, where the reader would otherwise decide."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+DECIMAL_MARKS = ("point", "comma")
+DATE_ORDERS = ("dmy", "mdy")
 
 
 @dataclass(frozen=True)
@@ -10,8 +14,8 @@ class FileOptions:
     encoding: str | None = None
     delimiter: str | None = None
     quote: str | None = None  # "" when quotation marks are ordinary characters
-    decimal: str | None = None  # "point" or "comma"
-    date_order: str | None = None  # "dmy" or "mdy"
+    decimal: str | None = None
+    date_order: str | None = None
     header_line: int | None = None  # counted from 1
     no_header: bool = False
     sheet: str | None = None
@@ -30,3 +34,18 @@ class Roles:
     keep: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
     exact_labels: bool = False
+
+
+@dataclass
+class Request:
+    """What the caller wants of a grid, and where the reader's notices go."""
+
+    options: FileOptions
+    known: Collection[str] = ()  # loose names that the header is expected to hold
+    streamed: bool = False  # for predictions: rows of empty cells keep their place
+    notices: list[str] = field(default_factory=list)
+
+    def notice(self, text: str) -> None:
+        """Record a notice once, however many blocks or parts give rise to it."""
+        if text not in self.notices:
+            self.notices.append(text)

@@ -2,43 +2,30 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from pacbayes.io.tables.cells import (
-    BLOCK_CELLS,
-    SEPARATOR,
-    Block,
-    Grid,
-    Strip,
-    block_rows,
-    spell_number,
-    tidy,
-)
+from pacbayes.io.tables.cells import SEPARATOR, Block, Grid, Strip, block_rows, spell_number, tidy
 from pacbayes.io.tables.errors import TableError, check_width, count, quote
 from pacbayes.io.tables.header import find_top, is_comment
-from pacbayes.io.tables.missing import is_gap
+from pacbayes.io.tables.missing import is_missing
 from pacbayes.io.tables.names import make_distinct
 from pacbayes.io.tables.numbers import is_number
-from pacbayes.io.tables.options import FileOptions
+from pacbayes.io.tables.options import Request
 
 Record = tuple[int, list[Any]]  # a line number, and cells that are text or, in a sheet, floats
 
+_SAMPLE_CELLS = 200_000
+_REMEDIES = {
+    "short": "Mend the line, or pass --ragged pad (the rest is missing) or",
+    "wide": "Clear the cells beside the table, or pass",
+    "long": "Quote a cell that holds the delimiter, name the right one with --delimiter, or pass",
+}
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe|gesamt", re.IGNORECASE)
-
-
-@dataclass
-class Request:
-    """What the caller wants of a grid, and where the reader's notices go."""
-
-    options: FileOptions
-    known: Collection[str] = ()  # loose names that the header is expected to hold
-    streamed: bool = False  # for predictions: rows of empty cells keep their place
-    notices: list[str] = field(default_factory=list)
 
 
 def as_text(cells: list[Any]) -> list[str]:
@@ -50,7 +37,7 @@ def _is_blank(cells: list[Any]) -> bool:
     return not any(cell.strip() if isinstance(cell, str) else True for cell in cells)
 
 
-def take_sample(name: str, records: Iterator[Record]) -> list[Record]:
+def _take_sample(name: str, records: Iterator[Record]) -> list[Record]:
     """Consume the first records, enough to show the layout, less any blank ones at the top."""
     sample: list[Record] = []
     n_filled = n_cells = 0
@@ -60,7 +47,7 @@ def take_sample(name: str, records: Iterator[Record]) -> list[Record]:
         if n_filled:
             sample.append((line, cells))
             n_cells += len(cells) + 1
-        if n_filled >= 200 or (n_filled >= 5 and n_cells > BLOCK_CELLS) or len(sample) > 100_000:
+        if n_filled >= 200 or (n_filled >= 5 and n_cells > _SAMPLE_CELLS) or len(sample) > 100_000:
             break
     return sample
 
@@ -68,36 +55,36 @@ def take_sample(name: str, records: Iterator[Record]) -> list[Record]:
 def to_grid(name: str, records: Iterator[Record], request: Request, delimiter: str | None) -> Grid:
     """Find the header, and return the rows below it. A sheet has no delimiter."""
     origin = f"{name}, {'line' if delimiter else 'row'}"
-    sample = take_sample(name, records)
+    sample = _take_sample(name, records)
     filled = [(line, as_text(cells)) for line, cells in sample if not _is_blank(cells)]
     if not filled:
         raise TableError(f"{name}: it is empty. Check that it was saved in full.")
     lines, rows = [line for line, _ in filled], [cells for _, cells in filled]
-    top = find_top(rows, lines, origin, request.known, request.options, request.streamed)
-    if top.start:
+    start, has_header, has_units = find_top(rows, lines, origin, request)
+    if start:
         request.notices.append(
-            f"{origin} {lines[top.start]}: the table starts here; skipped "
-            f"{count(top.start, 'row')} above it, from {quote(' '.join(rows[0]).strip())}. "
+            f"{origin} {lines[start]}: the table starts here; skipped "
+            f"{count(start, 'row')} above it, from {quote(' '.join(rows[0]).strip())}. "
             "--header-line changes this."
         )
-    if top.has_units:
-        request.notices.append(f"{origin} {lines[top.start + 1]}: skipped a row of units.")
+    if has_units:
+        request.notices.append(f"{origin} {lines[start + 1]}: skipped a row of units.")
 
-    if top.has_header:
-        header = rows[top.start]
+    if has_header:
+        header = rows[start]
         needed = max(at for at, cell in enumerate(header) if cell.strip()) + 1
     else:
-        needed = Counter(map(len, rows[top.start :])).most_common(1)[0][0]
+        needed = Counter(map(len, rows[start:])).most_common(1)[0][0]
         header = [""] * needed
     if delimiter is None:  # a sheet's rows end at their last value
-        header = header + [""] * (max(map(len, rows[top.start :])) - len(header))
+        header = header + [""] * (max(map(len, rows[start:])) - len(header))
         needed = 0
     names, repeated = make_distinct(header)
 
-    above = lines[top.first_data - 1] if top.first_data else 0
+    above = [0, *lines][start + has_header + has_units]
     body = chain((record for record in sample if record[0] > above), records)
     shape = _Shape(origin, header, needed, request, is_sheet=delimiter is None)
-    return Grid(name, names, shape.blocks(body), top.has_header, delimiter, repeated)
+    return Grid(name, names, shape.blocks(body), has_header, delimiter, repeated)
 
 
 @dataclass
@@ -109,8 +96,7 @@ class _Shape:
     needed: int  # cells, without any unnamed ones at the end
     request: Request
     is_sheet: bool
-    _first_lines: dict[tuple[str, str], int] = field(default_factory=dict)
-    _counts: Counter[tuple[str, str]] = field(default_factory=Counter)
+    _noted: dict[tuple[str, str], list[int]] = field(default_factory=dict)  # first line, count
 
     def blocks(self, records: Iterator[Record]) -> Iterator[Block]:
         width = len(self.header)
@@ -126,8 +112,7 @@ class _Shape:
         if len(lines) > 1 and _is_total(cells, width):
             self._note("skipped {} of totals", lines.pop(), "row")
             del cells[-width:]
-        for (what, noun), line in self._first_lines.items():
-            times = self._counts[what, noun]
+        for (what, noun), (line, times) in self._noted.items():
             place = f"{self.origin} {line}{' and later' * (times > 1)}"
             self.request.notices.append(f"{place}: {what.format(count(times, noun))}.")
         if lines:
@@ -156,8 +141,7 @@ class _Shape:
             self._note("skipped {}", at, "empty row")
 
     def _note(self, what: str, line: int, noun: str) -> None:
-        self._first_lines.setdefault((what, noun), line)
-        self._counts[what, noun] += 1
+        self._noted.setdefault((what, noun), [line, 0])[1] += 1
 
     def _mend(self, line: int, record: list[Any]) -> bool:
         """Bring a record to the header's width in place, and return whether it is data."""
@@ -173,49 +157,28 @@ class _Shape:
             self._note("skipped {}", line, "ragged row")
             return False
         elif is_short or is_long:
-            raise self._ragged(line, record, is_short)
+            remedy = _REMEDIES["short" if is_short else "wide" if self.is_sheet else "long"]
+            raise TableError(
+                f"{self.origin} {line}: it has {count(len(record), 'cell')}, but the table has "
+                f"{count(width, 'column')}. {remedy} --ragged skip."
+            )
         record[:] = record[:width] + [""] * (width - len(record))
         if record == self.header and width > 1:
             self._note("skipped {} of the header", line, "repeat")
             return False
         return True
 
-    def _ragged(self, line: int, record: list[Any], is_short: bool) -> TableError:
-        if is_short:
-            remedy = "Mend the line, or pass --ragged pad (the rest is missing) or --ragged skip."
-        elif self.is_sheet:
-            remedy = "Clear the cells beside the table, or pass --ragged skip."
-        else:
-            remedy = (
-                "Put quotes around a cell that holds the delimiter, name the right one with "
-                "--delimiter, or pass --ragged skip."
-            )
-        return TableError(
-            f"{self.origin} {line}: it has {count(len(record), 'cell')}, but the table has "
-            f"{count(len(self.header), 'column')}. {remedy}"
-        )
-
     def _pack(self, cells: list[Any], lines: list[int]) -> Block:
         width = len(self.header)
-        pack = _pack_mixed if self.is_sheet else _pack_text
-        return Block([pack(cells[at::width]) for at in range(width)], self.origin, np.array(lines))
-
-
-def _pack_text(cells: list[str]) -> Strip:
-    return Strip(SEPARATOR.join(cells))
-
-
-def _pack_mixed(cells: list[Any]) -> Strip:
-    if all(isinstance(cell, str) for cell in cells):
-        return _pack_text(cells)
-    text = SEPARATOR.join(cell if isinstance(cell, str) else "" for cell in cells)
-    return Strip(text, np.array([np.nan if isinstance(cell, str) else cell for cell in cells]))
+        columns = (cells[at::width] for at in range(width))
+        strips = [Strip.of(c) if self.is_sheet else Strip(SEPARATOR.join(c)) for c in columns]
+        return Block(strips, self.origin, np.array(lines))
 
 
 def _is_total(cells: list[Any], width: int) -> bool:
     """Whether the last row is "Total" and numbers, where no row above it has that word."""
     last = [tidy(cell) for cell in as_text(cells[-width:])]
-    words = [at for at, cell in enumerate(last) if not is_gap(cell) and not is_number(cell)]
+    words = [at for at, cell in enumerate(last) if not is_missing(cell) and not is_number(cell)]
     if len(words) != 1 or width == 1 or not _TOTAL.fullmatch(last[words[0]]):
         return False
     column = cells[words[0] :: width]

@@ -1,12 +1,11 @@
 """How a training file was read. It is stored with the model, as JSON values."""
 
-from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Any
+import json
+from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
+from typing import Any, get_args, get_origin
 
-from pacbayes.io.tables.dates import DATE_ORDERS
 from pacbayes.io.tables.errors import MAX_COLUMNS, MAX_SPARSE_FEATURES
-from pacbayes.io.tables.numbers import DECIMAL_MARKS
-from pacbayes.io.tables.options import FileOptions, Roles
+from pacbayes.io.tables.options import DATE_ORDERS, DECIMAL_MARKS, FileOptions, Roles
 
 FORMAT_VERSION = 1
 FEATURE_KINDS = ("number", "date", "text")
@@ -76,10 +75,7 @@ class TableFormat:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the format as JSON values."""
-        values = asdict(self) | {"version": FORMAT_VERSION}
-        return {
-            key: list(item) if isinstance(item, tuple) else item for key, item in values.items()
-        }
+        return dict(json.loads(json.dumps(asdict(self))), version=FORMAT_VERSION)
 
     @classmethod
     def from_dict(cls, values: Any) -> "TableFormat":
@@ -90,17 +86,17 @@ class TableFormat:
                 f"its record of the training table has version {values['version']}, and this "
                 f"pacbayes reads version {FORMAT_VERSION}. Upgrade pacbayes."
             )
-        for item in fields(cls):
-            _require(item.name in values and _CHECKS[item.name](values[item.name]), item.name)
-        given = {item.name: values[item.name] for item in fields(cls)}
-        given |= {name: tuple(given[name]) for name in ("missing", "not_missing")}
-        given["columns"] = tuple(Column(**column) for column in given["columns"])
-        result = cls(**given)
-        kinds = [column.kind for column in result.columns]
-        _require(len({column.name for column in result.columns}) == len(kinds), "column names")
+        read: TableFormat = _typed(values, cls, "table")
+        kinds, width = [column.kind for column in read.columns], read.sparse_width
+        _require(len({column.name for column in read.columns}) == len(kinds), "column names")
+        _require(len(kinds) <= MAX_COLUMNS and set(kinds) <= set(_KINDS), "columns")
         _require(kinds.count("label") <= 1 and kinds.count("group") <= 1, "roles")
-        _require(bool(result.features) == (result.sparse_width is None), "features")
-        return result
+        _require(read.decimal in (None, *DECIMAL_MARKS), "decimal")
+        _require(read.date_order in (None, *DATE_ORDERS), "date_order")
+        _require(read.first_index in (0, 1), "first_index")
+        _require(bool(read.features) == (width is None), "features")
+        _require(width is None or 0 < width <= MAX_SPARSE_FEATURES + 1, "sparse_width")
+        return read
 
 
 def _require(condition: bool, what: str) -> None:
@@ -110,30 +106,14 @@ def _require(condition: bool, what: str) -> None:
         )
 
 
-def _are_texts(values: Any) -> bool:
-    return isinstance(values, list) and all(isinstance(value, str) for value in values)
-
-
-def _is_column(value: Any) -> bool:
-    return (
-        isinstance(value, dict)
-        and value.keys() == {item.name for item in fields(Column)}
-        and _are_texts([value["name"], value["kind"], value["unit"]])
-        and value["kind"] in _KINDS
-        and isinstance(value["na_is_text"], bool)
-    )
-
-
-_CHECKS: dict[str, Any] = {
-    "columns": lambda v: isinstance(v, list) and len(v) <= MAX_COLUMNS and all(map(_is_column, v)),
-    "named": lambda v: isinstance(v, bool),
-    "delimiter": lambda v: v is None or isinstance(v, str),
-    "decimal": lambda v: v in (None, *DECIMAL_MARKS),
-    "date_order": lambda v: v in (None, *DATE_ORDERS),
-    "missing": _are_texts,
-    "not_missing": _are_texts,
-    "exact_labels": lambda v: isinstance(v, bool),
-    "spellings": lambda v: isinstance(v, dict) and _are_texts([*v, *v.values()]),
-    "sparse_width": lambda v: v is None or (type(v) is int and 0 < v <= MAX_SPARSE_FEATURES + 1),
-    "first_index": lambda v: type(v) is int and v in (0, 1),
-}
+def _typed(value: Any, hint: Any, name: str) -> Any:
+    """Return a JSON value as the type that a field declares."""
+    if get_origin(hint) is tuple:
+        return tuple(_typed(item, get_args(hint)[0], name) for item in _typed(value, list, name))
+    if get_origin(hint) is dict:
+        return {key: _typed(item, str, name) for key, item in _typed(value, dict, name).items()}
+    if isinstance(hint, type) and is_dataclass(hint):
+        get = _typed(value, dict, name).get
+        return hint(*(_typed(get(item.name), item.type, item.name) for item in fields(hint)))
+    _require(type(value) in (get_args(hint) or [hint]), name)
+    return value

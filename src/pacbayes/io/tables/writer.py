@@ -5,7 +5,7 @@ import gzip
 import io
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import nullcontext
 from itertools import chain
 from typing import IO, Any
 
@@ -36,10 +36,7 @@ def check_format(name: str) -> None:
 def write_table(stream: IO[bytes], name: str, batches: Iterable[Columns]) -> int:
     """Write batches of text columns in the format that the name's ending implies.
 
-    Returns
-    -------
-    int
-        How many cells were given an apostrophe, so that no spreadsheet runs them.
+    Return how many cells were given an apostrophe, so that no spreadsheet runs them.
     """
     check_format(name)
     remaining = iter(batches)
@@ -50,21 +47,15 @@ def write_table(stream: IO[bytes], name: str, batches: Iterable[Columns]) -> int
     elif ending.endswith(".parquet"):
         _write_parquet(stream, header, remaining)
     else:
-        with ExitStack() as stack:
-            delimiter = "\t" if ending.removesuffix(".gz").endswith(".tsv") else ","
-            on_terminal = stream.isatty()
-            if ending.endswith(".gz"):
-                packed: Any = gzip.GzipFile("", "wb", 6, stream, mtime=0)
-                stream = stack.enter_context(packed)
-            titles = {title: [title] for title in header}
-            return sum(
-                _write_text(stream, batch, delimiter, on_terminal)
-                for batch in chain([titles], remaining)
-            )
+        delimiter = "\t" if ending.removesuffix(".gz").endswith(".tsv") else ","
+        is_packed, titles = ending.endswith(".gz"), {title: [title] for title in header}
+        text: Any = gzip.GzipFile("", "wb", 6, stream, 0) if is_packed else nullcontext(stream)
+        with text as file:
+            return sum(_write_text(file, batch, delimiter) for batch in chain([titles], remaining))
     return 0
 
 
-def _write_text(stream: IO[bytes], batch: Columns, delimiter: str, on_terminal: bool) -> int:
+def _write_text(stream: IO[bytes], batch: Columns, delimiter: str) -> int:
     columns, n_defused = [], 0
     for cells in batch.values():
         changed = {cell: safe for cell in set(cells) if (safe := defuse(cell)) != cell}
@@ -76,7 +67,7 @@ def _write_text(stream: IO[bytes], batch: Columns, delimiter: str, on_terminal: 
     quoting: Any = csv.QUOTE_ALL if splits else csv.QUOTE_MINIMAL
     writer = csv.writer(buffer, delimiter=delimiter, lineterminator="\n", quoting=quoting)
     writer.writerows(zip(*columns, strict=True))
-    text = escape_controls(buffer.getvalue()) if on_terminal else buffer.getvalue()
+    text = escape_controls(buffer.getvalue()) if stream.isatty() else buffer.getvalue()
     stream.write(text.encode("utf-8", "backslashreplace"))
     return n_defused
 

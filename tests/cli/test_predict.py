@@ -37,7 +37,11 @@ def test_json():
 
 @pytest.mark.parametrize(
     ("name", "reader"),
-    [("p.csv", pd.read_csv), ("p.xlsx", pd.read_excel), ("p.parquet", pd.read_parquet)],
+    [
+        ("p.csv", pd.read_csv),
+        ("p.xlsx", lambda path, **how: pd.read_excel(path, engine="openpyxl", **how)),
+        ("p.parquet", pd.read_parquet),
+    ],
 )
 def test_output_files(name, reader):
     assert run("predict", "model.pbm", "test.csv", "-o", name).stdout == ""

@@ -177,7 +177,7 @@ def test_a_quotation_mark_in_tsv_can_be_plain_text(tmp_path):
 @pytest.mark.parametrize("word", ["°C", "½", "Ж", "é", "ÉÀ", "§©®", "“x”", "東京"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
 def test_a_short_file_is_decoded_as_it_was_written(tmp_path, word, encoding):
-    content = f"x,label\n{word},a\n{word},b\n".encode(encoding, "replace")
+    content = f"x,label\n{word},a\n{word},b\n".encode(encoding, "backslashreplace")
     assert read(tmp_path, content).X["x"][0] == content.decode(encoding).split()[1][:-2]
 
 

@@ -64,7 +64,9 @@ def _blocks(name: str, texts: Iterator[str], request: Request) -> Iterator[Block
                     "guarantee fails: save the data as a table and use --group."
                 )
             lines = np.array(list(matches))
-            yield Block([Strip(SEPARATOR.join(labels))], origin, lines, _matrix(pairs, origin, lines))
+            yield Block(
+                [Strip(SEPARATOR.join(labels))], origin, lines, _matrix(pairs, origin, lines)
+            )
 
 
 def _matrix(pairs: tuple[str, ...], origin: str, lines: np.ndarray) -> sp.csr_matrix:

@@ -11,6 +11,8 @@ from pacbayes.claims import Claim, DeltaShare
 
 FACTS = {
     "method": "PBGD1",
+    "predictor": "the sign of a linear function",
+    "assumptions": ("Rows are independent.",),
     "n_rows": 1100,
     "n_reserved": 100,
     "baseline_error": 0.4,
@@ -23,13 +25,11 @@ FACTS = {
 def certificate(delta=0.05, **changes):
     claim = {
         "theorem": "langford-seeger",
-        "predictor": "the sign of a linear function",
-        "n_certified": 1000,
+        "n": 1000,
         "empirical_risk": 0.1,
         "kl": 5.0,
         "parameters": {"margin": 1.0},
         "delta_account": (DeltaShare("the width", 3), DeltaShare("the prior", 7)),
-        "assumptions": ("Rows are independent.",),
     }
     return issue(Claim(**claim | changes), delta=delta, **FACTS)
 
@@ -74,7 +74,7 @@ def test_it_is_frozen_and_survives_json_and_pickle():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "upgrade"),
+        ({"format": 3}, "upgrade"),
         ({"format": None}, "not a pacbayes certificate"),
         ({"bound": "small"}, "bound is 'small'"),
         ({"bound": float("nan")}, "bound is nan"),

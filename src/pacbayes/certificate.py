@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
-import math
 import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, Decimal, localcontext
 from typing import Any
 
+from pacbayes import migrations
+from pacbayes._core.json_values import from_json_value, to_json_value
+from pacbayes._core.records import added
 from pacbayes._core.version import __version__
-from pacbayes.claims import Claim, DeltaShare, Parameters
+from pacbayes.claims import Claim, DeltaShare, Guarantee, Parameters
 from pacbayes.data.shuffle import SHUFFLE_VERSION
 from pacbayes.theorems import THEOREMS
+from pacbayes.wording import Note, as_note
 
-CERTIFICATE_FORMAT = 1
+CERTIFICATE_FORMAT = 2
+_NOTES = ("assumptions", "notices")
 
 
 class CertificateWarning(UserWarning):
@@ -79,9 +82,22 @@ class Certificate:
     data_fingerprint: str
     model_fingerprint: str
     pacbayes_version: str = __version__
+    guarantees: tuple[Guarantee, ...] = added(())
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "parameters", Parameters(self._claim.parameters))
+        for name in _NOTES:
+            object.__setattr__(self, name, tuple(map(as_note, getattr(self, name))))
+        if not self.guarantees:
+            error = Guarantee(
+                **self._claim.fields(), metric="error", bound=self.bound, delta=self.delta
+            )
+            object.__setattr__(self, "guarantees", (error,))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Certificate.__init__(
+            self, **(state if "guarantees" in state else migrations.upgraded(state))
+        )
 
     @property
     def _claim(self) -> Claim:
@@ -99,11 +115,10 @@ class Certificate:
 
     def to_dict(self) -> dict[str, Any]:
         """The certificate as JSON values."""
-        values = {name: getattr(self, name) for name in ("bound", "delta", "gibbs_bound")}
-        values |= {item.name: getattr(self, item.name) for item in dataclasses.fields(self)}
-        values["parameters"] = dict(self.parameters)
-        values["delta_account"] = [dataclasses.asdict(share) for share in self.delta_account]
-        return dict(json.loads(json.dumps(values | {"format": CERTIFICATE_FORMAT})))
+        values = dict.fromkeys(("bound", "delta", "gibbs_bound")) | to_json_value(self)
+        notes = map(as_note, self.assumptions + self.notices)
+        codes = {str(note): {"code": note.code, **note.arguments} for note in notes}
+        return dict(values, codes=codes, format=CERTIFICATE_FORMAT)
 
     def to_json(self) -> str:
         """The certificate as JSON text."""
@@ -114,13 +129,20 @@ class Certificate:
         """The inverse of `to_dict`. It checks the form; `recompute` checks the arithmetic."""
         if not isinstance(values, Mapping) or type(values.get("format")) is not int:
             raise ValueError("this is not a pacbayes certificate: it has no format number")
-        if values["format"] != CERTIFICATE_FORMAT:
+        if not 1 <= values["format"] <= CERTIFICATE_FORMAT:
             raise ValueError(
                 f"the certificate has format {values['format']}, and pacbayes {__version__} reads "
-                f"format {CERTIFICATE_FORMAT}; upgrade pacbayes"
+                f"formats up to {CERTIFICATE_FORMAT}; upgrade pacbayes"
             )
         try:
-            return cls(**{f.name: _parse(f, values[f.name]) for f in dataclasses.fields(cls)})
+            fields: dict[str, Any] = dict(vars(from_json_value(values, cls, "the certificate")))
+            if values["format"] == 1:
+                return cls(**migrations.upgraded(fields))
+            codes = {text: Note.from_dict(code) for text, code in dict(values["codes"]).items()}
+            notes: dict[str, Any] = {
+                key: tuple(codes.get(text, text) for text in fields[key]) for key in _NOTES
+            }
+            return cls(**fields | notes)
         except KeyError as error:
             raise ValueError(f"the certificate lacks the field {error}") from None
         except (TypeError, OverflowError) as error:
@@ -138,31 +160,10 @@ class Certificate:
         return _in_words(self)
 
 
-_JSON_TYPES: dict[str, tuple[type, ...]] = {
-    "str": (str,),
-    "int": (int,),
-    "float": (int, float),
-    "None": (type(None),),
-    "Mapping[str, Any]": (dict,),
-    "tuple[str, ...]": (list,),
-    "tuple[DeltaShare, ...]": (list,),
-}
-
-
-def _parse(item: dataclasses.Field[Any], value: Any) -> Any:
-    """A JSON value as the field's declared type."""
-    allowed = [kind for name in str(item.type).split(" | ") for kind in _JSON_TYPES[name]]
-    if type(value) not in allowed or (isinstance(value, float) and not math.isfinite(value)):
-        raise TypeError(f"{item.name} is {value!r:.60}")
-    if item.name == "delta_account":
-        return tuple(DeltaShare(**share) for share in value)
-    return tuple(map(str, value)) if isinstance(value, list) else value
-
-
 def issue(claim: Claim, *, delta: float, **facts: Any) -> Certificate:
     """The certificate for a claim. This is the only place where a reported bound comes from."""
     bound, gibbs_bound = claim.bounds_at(float(delta))
-    measured = {item.name: getattr(claim, item.name) for item in dataclasses.fields(Claim)}
+    measured = claim.fields()
     measured["n_certified"] = measured.pop("n")
     return Certificate(
         bound=bound, gibbs_bound=gibbs_bound, delta=float(delta), **measured, **facts

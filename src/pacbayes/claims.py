@@ -76,6 +76,9 @@ class Claim:
         """The claim about an error rate on no rows."""
         return Claim(theorem="binomial", n=0, empirical_risk=0.0, parameters={"errors": 0})
 
+    def fields(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in Claim.__annotations__}
+
     def share_of(self, delta: float) -> float:
         """The δ that the theorem gets once the account is paid, rounded down."""
         ways = math.prod(share.ways for share in self.delta_account)
@@ -94,3 +97,17 @@ class Claim:
                 self.parameters,
             )
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Guarantee(Claim):
+    """One claim on a certificate: `metric` is `side` `bound`, but with probability `delta`."""
+
+    metric: str
+    side: str = "at most"
+    bound: float
+    delta: float
+
+    def recompute(self) -> float:
+        """The bound that the recorded inputs give. It equals `bound` unless one was altered."""
+        return self.bounds_at(self.delta)[0]

@@ -82,6 +82,13 @@ class Note(str):
         note.code, note.arguments = code, arguments
         return note
 
+    @classmethod
+    def from_dict(cls, values: Any) -> Note:
+        arguments = dict(values)
+        if (code := arguments.pop("code")) not in SENTENCES:
+            raise ValueError(f"the certificate has the unknown note {code!r:.60}; upgrade pacbayes")
+        return cls(code, **arguments)
+
     def __getnewargs_ex__(self) -> tuple[tuple[str], dict[str, Any]]:
         return (self.code,), self.arguments
 

@@ -80,6 +80,7 @@ def _altered(value):
 CHANGES = {
     "parameters": lambda old: {**old, "margin": old["margin"] * 1.001},
     "delta_account": lambda old: (DeltaShare(old[0].reason, 1),),
+    "guarantees": lambda old: (dataclasses.replace(old[0], bound=0.01),),
     "assumptions": lambda old: old[1:],
     "notices": lambda old: ("Audited.",),
 }
@@ -98,7 +99,7 @@ def test_every_field_of_the_certificate_is_checked(model, name):
 
 def test_a_consistent_lie_about_the_risk_is_found(model):
     lying = with_certificate(model, empirical_risk=0.0)
-    bound, gibbs_bound = lying.certificate_._bounds_at(0.05)
+    bound, gibbs_bound = lying.certificate_._claim.bounds_at(0.05)
     lying = with_certificate(lying, bound=bound, gibbs_bound=gibbs_bound)
     assert failed(verify(lying, X, Y)).keys() == {"empirical risk", "bound"}
 

@@ -27,8 +27,7 @@ PARAMETERS = {
 
 def certificate(theorem="binomial", delta=0.05, facts=(), **claimed):
     claim = {
-        "predictor": "the classifier's predict",
-        "n_certified": 600,
+        "n": 600,
         "empirical_risk": 0.04,
         "kl": None if theorem in ("binomial", "compression") else 4.0,
         "parameters": PARAMETERS[theorem],
@@ -36,6 +35,10 @@ def certificate(theorem="binomial", delta=0.05, facts=(), **claimed):
     known = {"method": "Some method", "n_rows": 1200, "n_reserved": 600, "seed": 0}
     known |= {"data_fingerprint": "sha256:" + "d" * 64, "model_fingerprint": "sha256:" + "e" * 64}
     known |= {"baseline_error": 0.45, **dict(facts)}
+    known["predictor"] = "the classifier's predict"
+    known |= {
+        key: claimed.pop(key) for key in ("predictor", "assumptions", "notices") if key in claimed
+    }
     return issue(Claim(theorem=theorem, **claim | claimed), delta=delta, **known)
 
 

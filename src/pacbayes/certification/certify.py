@@ -18,7 +18,6 @@ from pacbayes.certificate import Certificate, CertificateWarning, issue
 from pacbayes.certification.circumstances import order_notices
 from pacbayes.certification.estimator import CertifiedEstimator
 from pacbayes.certification.overlap import check_unseen
-from pacbayes.claims import Claim
 from pacbayes.data.columns import as_text
 from pacbayes.data.dask import open_aligned, to_memory
 from pacbayes.data.sample import (
@@ -26,6 +25,8 @@ from pacbayes.data.sample import (
     make_sample,
     open_rows,
 )
+from pacbayes.metrics import Error
+from pacbayes.outcomes import Outcomes
 from pacbayes.predictors.foreign import class_indices, predicted_labels
 from pacbayes.wording import Note
 
@@ -60,22 +61,15 @@ def certify(model: Any, X: Any, y: Any, delta: float = 0.05, groups: Any = None)
         If the model is a pacbayes model, and these are largely the rows that it was trained on.
     """
     checks.check_delta(delta)
-    sample, (wrong,), notices = _test({"the model": model}, X, y, groups)
-    errors = int(wrong.sum())
+    sample, (outcomes,), notices = _test({"the model": model}, X, y, groups)
     if isinstance(model, CertifiedEstimator):
         predictor, fingerprint = model.certificate_.predictor, model_fingerprint(model._fitted)
     else:
         predictor = f"your {type(model).__name__}"
         fingerprint = model_fingerprint(Foreign("estimator", model))
-    claim = Claim(
-        theorem="binomial",
-        n=len(wrong),
-        empirical_risk=errors / len(wrong),
-        parameters={"errors": errors},
-    )
     unseen = (Note("unseen-groups"),) * (groups is not None) + (Note("unseen-rows"),)
     return issue(
-        claim,
+        Error().claim(outcomes),
         predictor=predictor,
         assumptions=(sample.independence(), *unseen),
         notices=notices,
@@ -90,8 +84,8 @@ def certify(model: Any, X: Any, y: Any, delta: float = 0.05, groups: Any = None)
 
 def _test(
     models: dict[str, Any], X: Any, y: Any, groups: Any
-) -> tuple[Sample, list[np.ndarray], tuple[str, ...]]:
-    """The test rows, which of the counted ones each model gets wrong, and the notices."""
+) -> tuple[Sample, list[Outcomes], tuple[str, ...]]:
+    """The test rows, each model's outcomes on the counted ones, and the notices."""
     for name, model in models.items():
         if not hasattr(model, "predict") or isinstance(model, type):
             raise ValueError(f"{name} must be a fitted classifier, not {model!r:.60}")
@@ -100,12 +94,13 @@ def _test(
     # In memory, so that each model gets these very rows.
     X, (y, groups) = open_aligned(to_memory, X, fetch=True, y=y, groups=groups)
     sample = _open_sample(X, y, groups)
-    counted, wrong = sample.split(0).certified, []
+    counted, outcomes = sample.split(0).certified, []
     notices = order_notices(X, y, groups) + sample.survey.notices
     for name, model in models.items():
         predicted = predicted_labels(model, _own_copy(X, model), sample.rows.n_rows)
         notices += _check_overlap(model, name, sample, X, y, groups)
-        wrong.append((class_indices(predicted, sample.classes) != sample.labels)[counted])
+        indices = class_indices(predicted, sample.classes)
+        outcomes.append(Outcomes(sample.classes, sample.labels[counted], indices[counted]))
         known = np.asarray(getattr(model, "classes_", sample.classes))
         unknown = sample.classes[class_indices(sample.classes, known) < 0]
         if len(unknown) == len(sample.classes):
@@ -113,7 +108,7 @@ def _test(
             notices += (Note("no-label-known", label=label, model=name, known=like),)
     for notice in notices:
         warnings.warn(notice, CertificateWarning, stacklevel=3)
-    return sample, wrong, notices
+    return sample, outcomes, notices
 
 
 def _own_copy(X: Any, model: Any) -> Any:

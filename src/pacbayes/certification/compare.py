@@ -12,6 +12,7 @@ from scipy.special import bdtr
 from pacbayes import bounds
 from pacbayes._core import checks
 from pacbayes.certification.certify import _test
+from pacbayes.metrics import Error
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,8 @@ def compare(
     """
     checks.check_delta(delta)
     models = {"the first model": first, "the second model": second}
-    _, (one, other), notices = _test(models, X, y, groups)
+    _, outcomes, notices = _test(models, X, y, groups)
+    one, other = map(Error().hits, outcomes)
     n, errors = len(one), (int(one.sum()), int(other.sum()))
     left, right = (
         (bounds.binomial_lower(k, n, delta / 2), bounds.binomial_upper(k, n, delta / 2))

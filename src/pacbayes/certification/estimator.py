@@ -28,6 +28,7 @@ from pacbayes.data.rows import Matrix, Rows, Table
 from pacbayes.data.sample import Sample, make_sample, open_rows
 from pacbayes.features.encoding import ForeignEncoder
 from pacbayes.features.kernels import frozen_function
+from pacbayes.migrations import recognised
 from pacbayes.wording import Note
 
 
@@ -164,7 +165,7 @@ class CertifiedEstimator(ClassifierMixin, BaseEstimator, abc.ABC):
         trained = fitted.trained
         measured = self._measure(sample, trained)
         assumptions = [sample.independence(), Note("raw-rows"), Note("one-attempt")]
-        notices = fitted.notices + sample.survey.notices
+        notices: tuple[str, ...] = tuple(map(recognised, fitted.notices)) + sample.survey.notices
         if isinstance(trained.encoder, ForeignEncoder):
             assumptions.append(Note("row-wise-preprocessor"))
             notices += preprocessor_notices(self.preprocessor, trained.encoder, sample)

@@ -19,8 +19,8 @@ from pacbayes.features.encoding import Encoder
 from pacbayes.features.kernels import dense
 from pacbayes.wording import Note
 
-ROWS_IN_A_BATCH = 64
-ROWS_TRIED_ALONE = 8
+_ROWS_IN_A_BATCH = 64
+_ROWS_TRIED_ALONE = 8
 
 
 def parts_of(value: Any) -> Iterator[Any]:
@@ -95,16 +95,22 @@ def check_estimator(estimator: Any) -> None:
         )
 
 
-def depends_on_batch(function: Callable[[Table], Any], sample: Sample, numbers: np.ndarray) -> bool:
+def _nearly_equal(alone: np.ndarray, together: np.ndarray, row: int) -> bool:
+    return np.allclose(alone[0], together[row], 0, 1e-4 * np.abs(together).max(initial=0))
+
+
+def depends_on_batch(
+    function: Callable[[Table], Any],
+    sample: Sample,
+    numbers: np.ndarray,
+    agree: Callable[[np.ndarray, np.ndarray, int], bool] = _nearly_equal,
+) -> bool:
     """Whether some of these rows get another output alone than among the others."""
-    table = sample.rows.take(numbers[:ROWS_IN_A_BATCH])
+    table = sample.rows.take(numbers[:_ROWS_IN_A_BATCH])
     together = dense(function(table))
-    rounding = 1e-4 * np.abs(together).max(initial=0)  # float32 included
-    return any(
-        not np.allclose(
-            dense(function(select_rows(table, slice(row, row + 1))))[0], together[row], 0, rounding
-        )
-        for row in range(min(ROWS_TRIED_ALONE, table.shape[0]))
+    return not all(
+        agree(dense(function(select_rows(table, slice(row, row + 1)))), together, row)
+        for row in range(min(_ROWS_TRIED_ALONE, table.shape[0]))
     )
 
 

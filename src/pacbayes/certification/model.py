@@ -11,8 +11,8 @@ import numpy as np
 
 from pacbayes._core.records import Record, added
 from pacbayes.claims import Claim
-from pacbayes.data.rows import Rows, Table
-from pacbayes.data.sample import RECIPE
+from pacbayes.data.rows import Rows, Table, select_rows
+from pacbayes.data.sample import RECIPE, Sample
 from pacbayes.features.encoding import Encoder
 from pacbayes.predictors.base import Predictor
 
@@ -63,6 +63,21 @@ def map_encoded(
 ) -> list[Any]:
     """`function(encoded block, *parts)` for each block of rows."""
     return rows.map(functools.partial(_on_encoded, encoder, function), *per_row)
+
+
+def _on_kept(encoder: Encoder, function: Callable[..., Any], block: Table, kept: np.ndarray) -> Any:
+    return function(encoder.transform(select_rows(block, kept))) if kept.any() else None
+
+
+def map_certified(
+    sample: Sample, trained: TrainingResult, function: Callable[..., Any]
+) -> np.ndarray:
+    """A row-wise function of the encoded certified rows, in the split's order."""
+    certified = sample.split(trained.n_reserved).certified
+    mask = sample.mask(certified)
+    parts = sample.rows.map(functools.partial(_on_kept, trained.encoder, function), mask)
+    values = np.concatenate([part for part in parts if part is not None])
+    return np.asarray(values[np.cumsum(mask)[certified] - 1])
 
 
 @dataclass(frozen=True, eq=False)

@@ -39,9 +39,9 @@ _MEASURED_FIELDS = {
     "KL": ("kl",),
     "theorem": ("theorem", "parameters"),
     "delta": ("delta", "delta_account"),
-    "bound": ("bound", "gibbs_bound"),
+    "bound": ("bound", "gibbs_bound", "guarantees"),
 }
-_CHECKED_APART = ("data_fingerprint", "model_fingerprint", "pacbayes_version")
+_CHECKED_APART = ("data_fingerprint", "model_fingerprint", "pacbayes_version", "codes")
 
 _LIMITS = (
     "That the rows were drawn independently from the source that new rows will come from.",

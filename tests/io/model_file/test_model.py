@@ -221,10 +221,10 @@ def _trained(members):
 @pytest.mark.parametrize(
     "change",
     [
-        lambda m: m["model.json"].update(version=2),
+        lambda m: m["model.json"].update(version=3),
         lambda m: m["model.json"].update(estimator="PBGD4"),
         lambda m: m["model.json"]["settings"].update(depth=3),
-        lambda m: m["certificate.json"].update(format=2),
+        lambda m: m["certificate.json"].update(format=3),
         lambda m: _trained(m)["predictor"].update(record="neural-net"),
         lambda m: _trained(m).update(extra=1),
     ],

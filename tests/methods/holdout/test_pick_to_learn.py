@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pacbayes.data.rows import LocalRows
 from pacbayes.data.sample import Sample
 from pacbayes.features.encoding import PlainEncoder
-from pacbayes.methods.holdout.mistakes import SamplePool
+from pacbayes.methods.holdout.mistakes import CertifiedRows
 from pacbayes.methods.holdout.pick_to_learn import growing_batches, pick_to_learn, to_grades
 from pacbayes.predictors.blend import ScoringPredictor
 
@@ -36,7 +36,7 @@ class Rounding(ScoringPredictor):
 
 def make_pool(X, y):
     sample = Sample(LocalRows(X), KINDS, np.arange(3), y, None, 0)
-    return SamplePool(sample, PlainEncoder(KINDS), np.arange(len(y)))
+    return CertifiedRows(sample, PlainEncoder(KINDS), np.arange(len(y)))
 
 
 def run(table, batches):

@@ -26,7 +26,7 @@ from pacbayes.io.model_file.errors import ModelFileError, NewerFileError, Unstor
 from pacbayes.io.model_file.values import Packer, unpack
 
 FORMAT_NAME = "pacbayes-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MODEL, _CERTIFICATE = "model.json", "certificate.json"
 # The only classes that a file can name, and their modules.
 _ESTIMATORS = {

@@ -14,16 +14,18 @@ from sklearn.utils.validation import check_is_fitted
 from pacbayes._core import checks
 from pacbayes._core.progress import Stage
 from pacbayes.certification.estimator import CertifiedEstimator
-from pacbayes.certification.guards import ROWS_IN_A_BATCH, check_estimator
-from pacbayes.certification.model import Measurement, TrainingResult
+from pacbayes.certification.guards import check_estimator
+from pacbayes.certification.model import Measurement, TrainingResult, map_certified
 from pacbayes.claims import Claim
 from pacbayes.data.rows import Table
 from pacbayes.data.sample import Sample
 from pacbayes.methods.blend import training
 from pacbayes.methods.holdout import user_learner
 from pacbayes.methods.holdout.evidence import Picks
-from pacbayes.methods.holdout.mistakes import SamplePool
+from pacbayes.methods.holdout.mistakes import CertifiedRows
 from pacbayes.methods.holdout.pick_to_learn import growing_batches, pick_to_learn
+from pacbayes.metrics import Error
+from pacbayes.outcomes import Outcomes
 from pacbayes.predictors.blend import ScoringPredictor
 from pacbayes.predictors.foreign import ForeignPredictor
 from pacbayes.wording import Note
@@ -188,7 +190,7 @@ class CertifiedClassifier(CertifiedEstimator):
         learner = training.choose_learner(self.preprocessor, sample, split, picking)
         if not picking:
             return TrainingResult(learner.encoder, learner.first, None, n_reserved)
-        pool = SamplePool(sample, learner.encoder, split.certified)
+        pool = CertifiedRows(sample, learner.encoder, split.certified)
         model, picked = pick_to_learn(learner.fit, pool, learner.batches(self.max_rounds))
         return TrainingResult(learner.encoder, model, Picks(picked), n_reserved)
 
@@ -218,14 +220,13 @@ class CertifiedClassifier(CertifiedEstimator):
                     "random_state fixed, gave different models, so Pick-to-Learn's bound would "
                     'not hold. Seed it, or use method="holdout".'
                 )
-            batch = tried[:ROWS_IN_A_BATCH]
-            if not user_learner.is_row_wise(model, learner.encoder, sample, batch):
+            if not user_learner.is_row_wise(model, learner.encoder, sample, tried):
                 raise ValueError(Note("not-row-wise"))
 
         check(first, split.certified[:0])
         n_pool = len(split.certified)
         batches = growing_batches(n_pool / 1000, n_pool / 2, self.max_rounds)
-        pool = SamplePool(sample, learner.encoder, split.certified)
+        pool = CertifiedRows(sample, learner.encoder, split.certified)
         model, picked = pick_to_learn(train, pool, batches)
         if len(picked):
             check(model, picked)
@@ -241,21 +242,22 @@ class CertifiedClassifier(CertifiedEstimator):
         picked = picks.numbers if isinstance(picks, Picks) else certified[:0]
         if not np.isin(picked, certified).all():
             raise ValueError("a picked row is not among the rows that the bound counts")
-        pool = SamplePool(sample, trained.encoder, certified)
-        wrong = len(pool.mistakes(model, picked, graded=False)[0])
+        predicted = map_certified(sample, trained, model.predict)
         assumptions: tuple[str, ...] = ()
         notices: tuple[str, ...] = ()
         if isinstance(model, ForeignPredictor):
             assumptions = (Note("fresh-estimator"),) + (Note("deterministic"),) * picking
-            batch = certified[:ROWS_IN_A_BATCH]
-            if not user_learner.is_row_wise(model, trained.encoder, sample, batch):
+            if not user_learner.is_row_wise(model, trained.encoder, sample, certified):
                 notices = (Note("not-row-wise"),)
-        claim = Claim(
-            theorem="compression" if picking else "binomial",
-            n=len(certified),
-            empirical_risk=(len(picked) + wrong) / len(certified),
-            parameters={"picked": len(picked), "still_wrong": wrong}
-            if picking
-            else {"errors": wrong},
-        )
+        labels = sample.labels[certified]
+        if picking:
+            wrong = int((predicted != labels)[~np.isin(certified, picked)].sum())
+            claim = Claim(
+                theorem="compression",
+                n=len(certified),
+                empirical_risk=(len(picked) + wrong) / len(certified),
+                parameters={"picked": len(picked), "still_wrong": wrong},
+            )
+        else:
+            claim = Error().claim(Outcomes(sample.classes, labels, predicted))
         return Measurement(str(model), claim, assumptions, notices)

@@ -17,7 +17,6 @@ from pacbayes.predictors.blend import ScoringPredictor
 def _mistakes_in_block(
     encoder: Encoder,
     model: ScoringPredictor,
-    graded: bool,
     block: Table,
     counted: np.ndarray,
     labels: np.ndarray,
@@ -26,26 +25,25 @@ def _mistakes_in_block(
     wrong, grades = counted.copy(), np.empty(0)
     if counted.any():
         rows, labels = encoder.transform(select_rows(block, counted)), labels[counted]
-        predicted, scores = model.judge(rows) if graded else (model.predict(rows), None)
+        predicted, scores = model.judge(rows)
         wrong[counted] = predicted != labels
-        if scores is not None:
-            grades = grade(scores, labels)[predicted != labels]
+        grades = grade(scores, labels)[predicted != labels]
     return wrong, grades
 
 
 @dataclass(frozen=True, eq=False)
-class SamplePool:
+class CertifiedRows:
     sample: Sample
     encoder: Encoder
     certified: np.ndarray  # row numbers
 
     def mistakes(
-        self, model: ScoringPredictor, picked: np.ndarray, graded: bool = True
+        self, model: ScoringPredictor, picked: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The rows not picked that the model gets wrong, and their grades if wanted."""
+        """The rows not picked that the model gets wrong, and their grades."""
         counted = self.sample.mask(self.certified)
         counted[picked] = False
-        judge = functools.partial(_mistakes_in_block, self.encoder, model, graded)
+        judge = functools.partial(_mistakes_in_block, self.encoder, model)
         wrong, grades = zip(*self.sample.rows.map(judge, counted, self.sample.labels), strict=True)
         return np.flatnonzero(np.concatenate(wrong)), np.concatenate(grades)
 

@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 
 from pacbayes._core import checks
 from pacbayes._core.records import Foreign
-from pacbayes.certification.guards import ROWS_TRIED_ALONE, input_tags, parts_of
+from pacbayes.certification.guards import depends_on_batch, input_tags, parts_of
 from pacbayes.data.columns import Kind, numbers_of
 from pacbayes.data.rows import Table, has_gaps
 from pacbayes.data.sample import Sample
@@ -91,29 +91,27 @@ def start_learner(
     return started(encoder)
 
 
-def _agree(first: tuple[np.ndarray, np.ndarray], second: tuple[np.ndarray, np.ndarray]) -> bool:
-    """Whether two results of `judge` are the same but for rounding."""
-    close = np.abs(to_grades(first[1]) - to_grades(second[1])) <= GRADE_TOLERANCE
-    ranked = to_grades(np.sort(first[1], axis=1))
+def _judged(model: ScoringPredictor, rows: Table) -> np.ndarray:
+    """Each row's class, then its scores as grades."""
+    predicted, scores = model.judge(rows)
+    return np.column_stack([predicted, to_grades(scores)])
+
+
+def _agree(first: np.ndarray, second: np.ndarray, rows: int | slice = slice(None)) -> bool:
+    """Whether two results of `_judged` are the same but for rounding."""
+    differences, ranked = np.abs(first - second[rows]), np.sort(first[:, 1:], axis=1)
     tied = ranked[:, -1] - ranked[:, -2] <= GRADE_TOLERANCE
-    return bool(close.all() and ((first[0] == second[0]) | tied).all())
+    return bool((differences[:, 1:] <= GRADE_TOLERANCE).all() and not differences[~tied, 0].any())
 
 
 def are_twins(first: ScoringPredictor, second: ScoringPredictor, rows: Table) -> bool:
     """Whether two fits give these rows the same classes and scores."""
-    return _agree(first.judge(rows), second.judge(rows))
+    return _agree(_judged(first, rows), _judged(second, rows))
 
 
 def is_row_wise(
     model: ScoringPredictor, encoder: Encoder, sample: Sample, tried: np.ndarray
 ) -> bool:
-    """Whether some of these rows get the same class and scores alone as among the others."""
-
-    def judge(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return model.judge(encoder.transform(sample.rows.take(numbers)))
-
-    predicted, scores = judge(tried)
-    return all(
-        _agree((predicted[[place]], scores[[place]]), judge(tried[[place]]))
-        for place in range(min(ROWS_TRIED_ALONE, len(tried)))
+    return not depends_on_batch(
+        lambda rows: _judged(model, encoder.transform(rows)), sample, tried, _agree
     )

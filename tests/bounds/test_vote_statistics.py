@@ -7,8 +7,7 @@ from pacbayes.bounds import vote_statistics
 
 
 @pytest.mark.parametrize("labels", [[-1, 1], ["cat", "dog", "eel"]])
-def test_agrees_with_a_loop_over_pairs(labels, monkeypatch):
-    monkeypatch.setattr("pacbayes.bounds._vote_statistics._BLOCK", 100)
+def test_agrees_with_a_loop_over_pairs(labels):
     rng = np.random.default_rng(0)
     votes, y = rng.choice(labels, (6, 90)), rng.choice(labels, 90)
     mask, rho = rng.random((6, 90)) < 0.7, rng.dirichlet(np.ones(6))
@@ -53,3 +52,19 @@ def test_a_voter_of_no_weight_still_sets_the_counts():
 def test_refusals(y, validation, message):
     with pytest.raises(ValueError, match=message):
         vote_statistics([[0, 1], [1, 1]], y, validation)
+
+
+def test_many_rows_give_the_same_rates():
+    votes, y = (
+        np.random.default_rng(0).integers(2, size=(60, 70), dtype=np.int8),
+        np.zeros(70, np.int8),
+    )
+    few, many = (
+        bounds.vote_statistics(votes, y),
+        bounds.vote_statistics(np.tile(votes, 1001), np.tile(y, 1001)),
+    )
+    assert (many.tandem_loss, many.disagreement, many.n2) == (
+        few.tandem_loss,
+        few.disagreement,
+        70_070,
+    )

@@ -12,6 +12,7 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -22,7 +23,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from benchmarks.tasks import TASKS_2017, split_task
 from pacbayes import SubsampleEnsemble, bounds, load, save, verify
 from pacbayes.data.sample import make_sample, open_rows
-from pacbayes.methods.votes import ensemble, subsets, voter_pools
+from pacbayes.methods.votes import subsets, trained_voters
 from pacbayes.methods.votes.voting import WEIGHTINGS
 from tests.support import blobs, messy_frame
 
@@ -118,18 +119,11 @@ def test_the_choice_of_size_is_paid_for():
 
 
 @every_weighting
-def test_after_a_trial_on_some_rows_the_voters_are_scored_on_all(monkeypatch, weighting):
-    X, y = blobs(400)
-    monkeypatch.setattr(ensemble, "_TRIAL_ROWS", 150)
-    model = fit(X, y, n_estimators=10, weighting=weighting)
-    alone = fit(
-        X,
-        y,
-        n_estimators=10,
-        weighting=weighting,
-        subsample_size=model.subsample_size_,
-        delta=0.05 / 4,
-    )
+def test_after_a_trial_on_some_rows_the_voters_are_scored_on_all(weighting):
+    X, y = blobs(17_000, spread=2)
+    settings = {"estimator": GaussianNB(), "n_estimators": 3, "weighting": weighting}
+    model = fit(X, y, **settings)
+    alone = fit(X, y, subsample_size=model.subsample_size_, delta=0.05 / 4, **settings)
     assert (model.validation_losses_ == alone.validation_losses_).all()
     assert model.certificate_.bound == pytest.approx(alone.certificate_.bound, rel=1e-9)
 
@@ -267,8 +261,7 @@ def test_threads_and_batches_do_not_change_the_result(monkeypatch, estimator):
         "weighting": "uniform",
     }
     expected = fit(X, y, n_jobs=1, **settings)
-    monkeypatch.setattr(voter_pools, "_KERNEL_CELLS_PER_TASK", 1)
-    monkeypatch.setattr(voter_pools, "MEMORY_BUDGET", 2**14)
+    monkeypatch.setattr(trained_voters, "MEMORY_BUDGET", 2**14)
     monkeypatch.setattr(subsets, "MEMORY_BUDGET", 4 * 9000)
     model = fit(X, y, n_jobs=3, **settings)
     assert model.certificate_ == expected.certificate_

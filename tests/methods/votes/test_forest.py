@@ -84,7 +84,7 @@ def test_noise_is_not_certified(weighting, n_classes, floor):
     assert min(certificate.bound, certificate.gibbs_bound or 1) >= floor
 
 
-def with_gaps(rows, seed=0):
+def with_missing(rows, seed=0):
     return np.where(np.random.default_rng(seed).random(rows.shape) < 0.1, np.nan, rows)
 
 
@@ -94,11 +94,11 @@ def sparse(rows):
 
 SET_UPS = [
     ({}, np.asarray),
-    ({}, with_gaps),
+    ({}, with_missing),
     ({}, sparse),
     ({}, np.round),
     ({"kind": ExtraTreesClassifier}, np.asarray),
-    ({"kind": ExtraTreesClassifier}, with_gaps),
+    ({"kind": ExtraTreesClassifier}, with_missing),
     ({"kind": ExtraTreesClassifier}, sparse),
     ({"max_samples": 0.3, "min_samples_leaf": 0.02, "max_features": None}, np.asarray),
     ({"monotonic_cst": [-1, 1, 0, 0]}, np.asarray),
@@ -106,13 +106,15 @@ SET_UPS = [
     ({"ccp_alpha": 0.01, "min_weight_fraction_leaf": 0.02}, np.asarray),
     ({"max_leaf_nodes": 9, "min_impurity_decrease": 1e-3}, np.asarray),
 ]
-SAFE_SET_UPS = [case for case in SET_UPS if forest_audit.GAPS_ARE_SAFE or case[1] is not with_gaps]
+SAFE_SET_UPS = [
+    case for case in SET_UPS if forest_audit.MISSING_VALUES_ARE_SAFE or case[1] is not with_missing
+]
 
 
-def test_gaps_are_refused_where_scikit_learn_may_leak_them(monkeypatch):
-    monkeypatch.setattr(forest_audit, "GAPS_ARE_SAFE", False)
-    with pytest.raises(ValueError, match="X has gaps"):
-        certify_forest(grow(with_gaps(X)), with_gaps(X), y)
+def test_missing_values_are_refused_where_scikit_learn_may_leak_them(monkeypatch):
+    monkeypatch.setattr(forest_audit, "MISSING_VALUES_ARE_SAFE", False)
+    with pytest.raises(ValueError, match="X has missing values"):
+        certify_forest(grow(with_missing(X)), with_missing(X), y)
 
 
 @pytest.mark.filterwarnings("ignore::pacbayes.CertificateWarning")
@@ -136,8 +138,12 @@ def test_in_accepted_forests_no_tree_depends_on_its_out_of_bag_rows(settings, fo
     forest = grow(form(X), n_estimators=1, **settings)
     unseen = out_of_bag(forest, 300)[0]
     other_X, other_y = blobs(300, spread=20, seed=1)
-    if forest_audit.GAPS_ARE_SAFE and form is not sparse and "monotonic_cst" not in settings:
-        other_X = with_gaps(other_X, seed=1)
+    if (
+        forest_audit.MISSING_VALUES_ARE_SAFE
+        and form is not sparse
+        and "monotonic_cst" not in settings
+    ):
+        other_X = with_missing(other_X, seed=1)
     rows = form(np.where(unseen[:, None], other_X, X))
     other = grow(rows, np.where(unseen, other_y, y), n_estimators=1, **settings)
     for name in ("feature", "threshold", "value", "missing_go_to_left"):

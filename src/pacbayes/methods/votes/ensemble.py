@@ -25,7 +25,12 @@ from pacbayes.features.encoding import Encoder
 from pacbayes.methods.votes import voting
 from pacbayes.methods.votes.evidence import SubsampleBoard
 from pacbayes.methods.votes.subsets import SUBSETS, Subsets, plan_subsets
-from pacbayes.methods.votes.voter_pools import ForeignPool, Pool, SvmPool, encoded_rows
+from pacbayes.methods.votes.trained_voters import (
+    TrainedCopies,
+    TrainedSvms,
+    TrainedVoters,
+    encoded_rows,
+)
 from pacbayes.methods.votes.voting import CertifiedVote, Scores
 from pacbayes.predictors.foreign import IntactEncoder
 from pacbayes.predictors.svm_voters import SvmVoters
@@ -42,10 +47,10 @@ class _Option(NamedTuple):
     n: int
 
 
-class _Outcome(NamedTuple):
+class _Attempt(NamedTuple):
     merit: tuple[float, float]  # smaller is better
     option: _Option
-    pool: Pool
+    candidates: TrainedVoters
     scores: Scores
 
 
@@ -71,7 +76,7 @@ class SubsampleEnsemble(CertifiedVote):
         are certified by the first-order bound. "tandem" minimises the tandem bound, which rewards
         voters that err on different rows. "best" keeps one voter, under a binomial bound.
     delta : float, default=0.05
-        The chance that the guarantee fails.
+        The probability that the guarantee fails.
     preprocessor : "auto", None or a transformer, default="auto"
         "auto" imputes, encodes and scales. It, or a transformer, is fitted on about 2√n reserved
         rows, which train voters but never validate them. None reserves no row and changes
@@ -184,16 +189,16 @@ class SubsampleEnsemble(CertifiedVote):
         encoder: Encoder = IntactEncoder(sample.kinds)
         if not self._leaves_rows_intact():
             encoder = learn_encoder(self.preprocessor, sample, split.reserved)
-        # δ is split over all sizes, so any rule may pick one: with many rows, a trial on some.
+        # δ is split over all sizes, so a large sample may compare them on some of its rows.
         is_large = len(options) > 1 and len(split.certified) > 2 * _TRIAL_ROWS
         trial = split.certified[:_TRIAL_ROWS] if is_large else None
-        outcomes = (self._try(option, encoder, len(options), trial) for option in options)
-        _, (subsets, n), pool, scores = min(outcomes, key=lambda outcome: outcome.merit)
-        pool.report_failures()
+        attempts = (self._try(option, encoder, len(options), trial) for option in options)
+        _, (subsets, n), candidates, scores = min(attempts, key=lambda attempt: attempt.merit)
+        candidates.report_failures()
         if is_large:
-            scores = self._score(subsets, encoder, np.arange(subsets.n_voters), pool.voters)
+            scores = self._score(subsets, encoder, np.arange(subsets.n_voters), candidates.voters)
         kept, weights = voting.choose_weights(self.weighting, scores, n, delta)
-        voters, support_rows = pool.pack(kept)
+        voters, support_rows = candidates.pack(kept)
         board = SubsampleBoard(
             kept, scores.losses, subsets.n_validation, subsets.size, support_rows
         )
@@ -202,26 +207,28 @@ class SubsampleEnsemble(CertifiedVote):
 
     def _try(
         self, option: _Option, encoder: Encoder, n_options: int, trial: np.ndarray | None
-    ) -> _Outcome:
+    ) -> _Attempt:
         """Train and score the voters of one size."""
         subsets = option.subsets
-        pool: Pool = (
-            SvmPool(subsets, encoder)
+        candidates: TrainedVoters = (
+            TrainedSvms(subsets, encoder)
             if self.estimator is None
-            else ForeignPool(subsets, encoder, self.estimator)
+            else TrainedCopies(subsets, encoder, self.estimator)
         )
-        scores = self._score(subsets, encoder, np.arange(subsets.n_voters), pool.voters, trial)
+        scores = self._score(
+            subsets, encoder, np.arange(subsets.n_voters), candidates.voters, trial
+        )
         merit = (0.0, 0.0)
-        if pool.failures and not pool.n_trained:
+        if candidates.failures and not candidates.n_trained:
             merit = (math.inf, -subsets.size)
         elif n_options > 1:
             delta = self.delta / n_options
             kept, weights = voting.choose_weights(self.weighting, scores, option.n, delta)
             claim = self._claim(option, n_options, scores.of(kept), weights).claim
-            # The Gibbs bound follows accuracy; the vote's also jumps with the largest weight.
+            # Compare Gibbs bounds: the vote's bound would favour a size where one voter dominates.
             bound, gibbs_bound = claim.bounds_at(self.delta)
             merit = (bound if gibbs_bound is None else gibbs_bound, claim.empirical_risk)
-        return _Outcome(merit, option, pool, scores)
+        return _Attempt(merit, option, candidates, scores)
 
     def _score(
         self,

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
-from sklearn.utils import check_array
 
 from pacbayes._core import checks
 from pacbayes._core.parallel import run_threads
@@ -18,13 +16,13 @@ from pacbayes._core.progress import Stage
 from pacbayes.certificate import Certificate
 from pacbayes.certification.model import Measurement, ModelState, TrainingResult, map_encoded
 from pacbayes.claims import DeltaShare
-from pacbayes.data.rows import Matrix, Table, stack_rows
+from pacbayes.data.rows import Matrix, stack_rows
 from pacbayes.data.sample import Sample
 from pacbayes.features.encoding import Encoder
 from pacbayes.methods.votes import forest_audit, voting
 from pacbayes.methods.votes.evidence import Scoreboard
 from pacbayes.methods.votes.voting import CertifiedVote
-from pacbayes.predictors.tree_voters import TreeVoters
+from pacbayes.predictors.tree_voters import ForestEncoder, TreeVoters
 from pacbayes.predictors.trees import pack_trees
 from pacbayes.predictors.vote import WeightedVote, pack_bits
 from pacbayes.wording import Note
@@ -36,21 +34,6 @@ _NO_GROUPS = (
     "of its out-of-bag rows. Use SubsampleEnsemble(estimator=DecisionTreeClassifier()) with "
     "groups=, or pacbayes.certify on new groups."
 )
-
-
-@dataclass(frozen=True, eq=False)
-class ForestEncoder(Encoder, tag="forest-encoder"):
-    """Numbers as scikit-learn's forests read them: in float32, with gaps left for the trees."""
-
-    def transform(self, table: Table) -> Matrix:
-        with np.errstate(over="ignore"):
-            return check_array(
-                table,
-                accept_sparse="csr",
-                dtype=np.float32,
-                ensure_all_finite="allow-nan",
-                input_name="X",
-            )
 
 
 def certify_forest(
@@ -76,7 +59,7 @@ def certify_forest(
     X, y
         The rows that it was fitted on, in the same order.
     delta : float, default=0.05
-        The chance that the guarantee fails.
+        The probability that the guarantee fails.
     weighting : {"uniform", "tandem", "lambda", "best"}, default="uniform"
         "uniform" is the plain majority vote, under the smaller of the first-order and tandem
         bounds at half of δ each. "tandem" reweights the trees for the tandem bound, at little or no
@@ -163,7 +146,8 @@ class CertifiedForest(CertifiedVote):
     def _out_of_bag(self, sample: Sample) -> tuple[np.ndarray, int, int]:
         """Every tree's out-of-bag rows as packed bits, and the fewest for a tree and for a pair.
 
-        The last is 0 where pairs are not needed or cannot be used, which no value or label decides.
+        The last is 0 if pairs are not needed or do not fit in memory. All three depend on the seeds
+        and the row count alone.
         """
         from pacbayes.methods.votes.vote_loops import count_bits
 
@@ -193,7 +177,7 @@ class CertifiedForest(CertifiedVote):
             names = getattr(self, "feature_names_in_", None)
             forest_audit.check_columns(forest, len(sample.kinds), names, sample.classes)
         rows = stack_rows(map_encoded(sample.rows, encoder, _unchanged))
-        forest_audit.check_gaps(rows)
+        forest_audit.check_missing_values(rows)
         stage = Stage(f"{'Growing' if forest is None else 'Checking'} trees", len(self.tree_seeds))
 
         def one_tree(number: int) -> Any:

@@ -21,7 +21,7 @@ from sklearn.utils.validation import check_is_fitted
 from pacbayes._core.checks import is_integer
 from pacbayes.data.rows import Matrix, has_gaps
 
-GAPS_ARE_SAFE = tuple(map(int, re.findall(r"\d+", sklearn.__version__)[:2])) >= (1, 9)
+MISSING_VALUES_ARE_SAFE = tuple(map(int, re.findall(r"\d+", sklearn.__version__)[:2])) >= (1, 9)
 _TREE_OF = {
     RandomForestClassifier: DecisionTreeClassifier,
     ExtraTreesClassifier: ExtraTreeClassifier,
@@ -125,12 +125,12 @@ def check_columns(forest: Any, n_columns: int, names: Any, classes: np.ndarray) 
         _refuse("the classes in y are not those of its training rows", _SAME_ROWS)
 
 
-def check_gaps(rows: Matrix) -> None:
-    """In scikit-learn 1.6, a gap in an out-of-bag row can change a tree. In 1.9 it cannot."""
-    if not GAPS_ARE_SAFE and has_gaps(rows):
+def check_missing_values(rows: Matrix) -> None:
+    """In scikit-learn 1.6, a missing value out of the bag can change a tree; not so in 1.9."""
+    if not MISSING_VALUES_ARE_SAFE and has_gaps(rows):
         _refuse(
-            f"X has gaps, and in scikit-learn {sklearn.__version__} a gap in an out-of-bag row "
-            "may change a tree",
+            f"X has missing values, and in scikit-learn {sklearn.__version__} one in an out-of-bag "
+            "row may change a tree",
             f"Fit it with scikit-learn 1.9 or later, or {_OTHERWISE}",
         )
 
@@ -187,7 +187,8 @@ def check_tree(forest: Any, number: int, rows: Matrix, labels: np.ndarray) -> No
 def _explain_bag(forest: Any, reported: np.ndarray, seed: int, n_rows: int) -> NoReturn:
     if forest.max_samples is None and len(reported) != n_rows:
         _refuse(f"X has {n_rows:,} rows, and it had {len(reported):,} training rows", _SAME_ROWS)
-    # Draws are made by rejection, so a uniform bag is also the one for its largest entry plus 1.
+    # NumPy draws by rejection, so a uniform bag is reproduced with its largest row number plus 1
+    # as the row count. If that works, the bag is uniform and only the count is wrong.
     if np.array_equal(reported, bag(seed, int(reported.max()) + 1, len(reported))):
         _refuse(f"X has {n_rows:,} rows, which is not the number of its training rows", _SAME_ROWS)
     _refuse(

@@ -26,7 +26,7 @@ TIE_BREAK = 2.0**-20
 
 
 class SmallSvms(NamedTuple):
-    """As in `SvmVoters`, but a coefficient's column is a row of the pool that was trained on."""
+    """As in `SvmVoters`, but a coefficient's column is a row of the table that was trained on."""
 
     gammas: np.ndarray
     coefficients: sp.csr_matrix
@@ -35,11 +35,11 @@ class SmallSvms(NamedTuple):
 
 
 def train_svms(
-    pool: Matrix, labels: np.ndarray, n_classes: int, subsets: np.ndarray, numbers: np.ndarray
+    table: Matrix, labels: np.ndarray, n_classes: int, subsets: np.ndarray, numbers: np.ndarray
 ) -> SmallSvms:
-    """One voter for each row of `subsets`, which lists rows of the pool. `numbers` name them."""
+    """One voter for each row of `subsets`, which lists rows of the table. `numbers` name them."""
     size = subsets.shape[1]
-    width = 0 if sp.issparse(pool) else pool.shape[1]
+    width = 0 if sp.issparse(table) else table.shape[1]
     step = 1 if size > LARGEST_GRAM else max(1, _CELLS_AT_ONCE // (size * max(size, width)))
     parts = [slice(start, start + step) for start in range(0, len(subsets), step)]
     own_labels = labels[subsets].astype(np.int64)
@@ -50,7 +50,12 @@ def train_svms(
     values, columns, counts = [], [], []
     for part in parts:
         gammas[part], betas, biases[part] = solve(
-            pool, subsets[part], own_labels[part], machine_classes[part], factors[part], costs[part]
+            table,
+            subsets[part],
+            own_labels[part],
+            machine_classes[part],
+            factors[part],
+            costs[part],
         )
         support = betas != 0
         values.append(betas[support])
@@ -59,7 +64,7 @@ def train_svms(
     pointers = np.cumsum(np.concatenate([[0], *counts]))
     coefficients = sp.csr_matrix(
         (np.concatenate(values), np.concatenate(columns), pointers),
-        shape=(biases.size, pool.shape[0]),
+        shape=(biases.size, table.shape[0]),
     )
     biases -= TIE_BREAK * np.arange(1, machine_classes.shape[1] + 1)
     biases[machine_classes < 0] = _ABSENT
@@ -77,15 +82,15 @@ def _machine_classes(labels: np.ndarray, n_classes: int) -> np.ndarray:
 
 
 def _distances_and_gammas(
-    pool: Matrix, subsets: np.ndarray, labels: np.ndarray, factors: np.ndarray
+    table: Matrix, subsets: np.ndarray, labels: np.ndarray, factors: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     from pacbayes.methods.votes.smo import nearest_rivals
 
     with np.errstate(over="ignore", invalid="ignore"):
-        if sp.issparse(pool):
-            products = np.array([dense(own @ own.T) for own in map(pool.__getitem__, subsets)])
+        if sp.issparse(table):
+            products = np.array([dense(own @ own.T) for own in map(table.__getitem__, subsets)])
         else:
-            rows = pool[subsets]
+            rows = table[subsets]
             rows -= rows[:, :1].copy()  # an offset would cancel catastrophically
             products = rows @ np.ascontiguousarray(rows.transpose(0, 2, 1))
     products = np.ascontiguousarray(products)
@@ -98,7 +103,7 @@ def _distances_and_gammas(
 
 
 def _solve_batch(
-    pool: Matrix,
+    table: Matrix,
     subsets: np.ndarray,
     labels: np.ndarray,
     machine_classes: np.ndarray,
@@ -107,7 +112,7 @@ def _solve_batch(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     from pacbayes.methods.votes.smo import kernel_exponents, solve_machines
 
-    distances, gammas = _distances_and_gammas(pool, subsets, labels, factors)
+    distances, gammas = _distances_and_gammas(table, subsets, labels, factors)
     exponents = kernel_exponents(distances.reshape(len(gammas), -1), gammas)
     grams = np.exp(exponents, out=exponents).reshape(distances.shape)
     max_steps = _STEPS_PER_ROW * subsets.shape[1]
@@ -116,7 +121,7 @@ def _solve_batch(
 
 
 def _solve_large(
-    pool: Matrix,
+    table: Matrix,
     subsets: np.ndarray,
     labels: np.ndarray,
     machine_classes: np.ndarray,
@@ -127,8 +132,8 @@ def _solve_large(
     from sklearn.svm import SVC
 
     some = slice(-LARGEST_GRAM, None)
-    gammas = _distances_and_gammas(pool, subsets[:, some], labels[:, some], factors)[1]
-    rows = pool[subsets[0]]
+    gammas = _distances_and_gammas(table, subsets[:, some], labels[:, some], factors)[1]
+    rows = table[subsets[0]]
     betas = np.zeros((*machine_classes.shape, subsets.shape[1]))
     biases = np.empty(machine_classes.shape)
     for machine, label in enumerate(machine_classes[0]):

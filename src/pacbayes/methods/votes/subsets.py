@@ -70,33 +70,35 @@ class Subsets(abc.ABC):
 
 
 class _RandomSubsets(Subsets):
-    """Reserved rows cost the bound nothing, so they make up as much as half of each subset."""
+    """Up to half of each subset is reserved rows, which could not have validated it anyway."""
 
     def rows(self, voters: np.ndarray) -> np.ndarray:
         from pacbayes.methods.votes.vote_loops import draw_without_replacement as draw
 
         reserved, certified = self.split.reserved, self.split.certified
-        paid = len(certified) - self.n_validation
-        rows = certified[draw(self._keys(voters, 0, paid), len(certified))]
-        if paid == self.size:
+        n_certified = len(certified) - self.n_validation
+        rows = certified[draw(self._keys(voters, 0, n_certified), len(certified))]
+        if n_certified == self.size:
             return np.asarray(rows)
-        return np.hstack([reserved[draw(self._keys(voters, paid, self.size), len(reserved))], rows])
+        return np.hstack(
+            [reserved[draw(self._keys(voters, n_certified, self.size), len(reserved))], rows]
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class _Folds(Subsets):
-    """Equal folds of the certified rows, dealt afresh whenever the voters have used them up."""
+    """Equal folds of the certified rows, reshuffled whenever every fold has had its voter."""
 
     inverse: bool  # whether a voter trains on its fold, or on all rows but its fold
 
     def rows(self, voters: np.ndarray) -> np.ndarray:
         certified = self.split.certified
         length = self.size if self.inverse else self.n_validation
-        deals, folds = np.divmod(voters, len(certified) // length)
+        partitions, folds = np.divmod(voters, len(certified) // length)
         rows = np.empty((len(voters), self.size), dtype=np.int64)
-        for deal in np.unique(deals):
-            order = certified[np.argsort(self._keys(np.array([deal]), 0, len(certified))[0])]
-            for place in np.flatnonzero(deals == deal):
+        for partition in np.unique(partitions):
+            order = certified[np.argsort(self._keys(np.array([partition]), 0, len(certified))[0])]
+            for place in np.flatnonzero(partitions == partition):
                 start, stop = folds[place] * length, (folds[place] + 1) * length
                 rows[place] = (
                     order[start:stop]
@@ -126,8 +128,10 @@ def plan_subsets(
     plans: list[Subsets] = []
     for rows in _auto_sizes(n) if given is None else [given]:
         count = n_voters or min(n, most, max(_FEWEST_VOTERS, _ROWS_IN_ALL // rows))
-        paid = rows - min(len(split.reserved), rows // 2)
-        plans.append(_RandomSubsets(sample, split, int(count), rows, len(split.certified) - paid))
+        n_certified = rows - min(len(split.reserved), rows // 2)
+        plans.append(
+            _RandomSubsets(sample, split, int(count), rows, len(split.certified) - n_certified)
+        )
     return plans
 
 

@@ -17,7 +17,7 @@ _LOWEST_LOG = -200.0
 class _Point(NamedTuple):
     logs: np.ndarray
     weights: np.ndarray
-    pull: np.ndarray  # each voter's tandem loss with a partner drawn by weight
+    partner_losses: np.ndarray  # each voter's tandem loss with a partner drawn by weight
     loss: float
     bound: float
 
@@ -35,15 +35,17 @@ def minimize_tandem(pair_losses: np.ndarray, n: int, delta: float) -> np.ndarray
         logs = np.maximum(logs - logs.max(), _LOWEST_LOG)
         logs -= math.log(np.exp(logs).sum())
         weights = np.exp(logs)
-        pull = pair_losses @ weights
-        loss = min(1.0, float(weights @ pull))
+        partner_losses = pair_losses @ weights
+        loss = min(1.0, float(weights @ partner_losses))
         kl = max(0.0, float(weights @ logs) + math.log(m))
-        return _Point(logs, weights, pull, loss, kl_upper(loss, (2 * kl + confidence) / n))
+        return _Point(
+            logs, weights, partner_losses, loss, kl_upper(loss, (2 * kl + confidence) / n)
+        )
 
     point, step, slow_steps = evaluate(np.zeros(m)), 0.25, 0
     for _ in range(_MAX_STEPS):
         stop_if_cancelled()
-        target = -n * (_logit(point.bound) - _logit(point.loss)) * point.pull
+        target = -n * (_logit(point.bound) - _logit(point.loss)) * point.partner_losses
         trial = evaluate((1 - step) * point.logs + step * target)
         if trial.bound < point.bound:
             slow_steps = slow_steps + 1 if trial.bound > point.bound * (1 - 1e-7) else 0

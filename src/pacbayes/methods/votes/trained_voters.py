@@ -37,7 +37,7 @@ def encoded_rows(subsets: Subsets, encoder: Encoder, numbers: np.ndarray) -> Mat
     return select_rows(encoder.transform(subsets.sample.rows.take(wanted)), slice(len(numbers)))
 
 
-class Pool(abc.ABC):
+class TrainedVoters(abc.ABC):
     """All voters of one family of subsets."""
 
     def __init__(self, subsets: Subsets, encoder: Encoder) -> None:
@@ -101,7 +101,7 @@ def _train_svms(
     return svms
 
 
-class SvmPool(Pool):
+class TrainedSvms(TrainedVoters):
     """The built-in voters."""
 
     def __init__(self, subsets: Subsets, encoder: Encoder) -> None:
@@ -158,7 +158,7 @@ def _train_foreign(
     names: np.ndarray,
     seed: int,
 ) -> list[tuple[Foreign | int, str | None]]:
-    """Each voter, and why it is a constant if it should not have been."""
+    """Each fitted voter or its constant class, and the error message if its fit failed."""
     results: list[tuple[Foreign | int, str | None]] = []
     turn = _ONE_AT_A_TIME if _shares_a_generator(estimator) else contextlib.nullcontext()
     for key, places in zip(keys(seed, Stream.VOTER_SETTINGS, task[0]), task[1], strict=True):
@@ -170,7 +170,9 @@ def _train_foreign(
                 voter = seeded_clone(estimator, int(key) % 2**31)
                 with turn:
                     voter.fit(select_rows(table, places), names[labels[places]])
-                voter.predict(select_rows(table, places[:1]))  # too few neighbours shows only here
+                voter.predict(
+                    select_rows(table, places[:1])
+                )  # k-NN with too few rows fails only here
                 member = Foreign("estimator", voter)
             except ValueError as error:
                 failure = str(error)
@@ -179,7 +181,7 @@ def _train_foreign(
     return results
 
 
-class ForeignPool(Pool):
+class TrainedCopies(TrainedVoters):
     """Copies of a user's classifier. One that refuses its rows gives their commonest class."""
 
     def __init__(self, subsets: Subsets, encoder: Encoder, estimator: Any) -> None:

@@ -17,6 +17,11 @@ SCALARS = {
     **dict.fromkeys(["tandem_loss", "disagreement"], RATE),
     **dict.fromkeys(["n", "n1", "n2"], COUNT),
     **dict.fromkeys(["c", "kl", "margin"], NON_NEGATIVE),
+    **dict.fromkeys(["auc", "share", "recall_lower", "prevalence_lower"], RATE),
+    **dict.fromkeys(["true_positives", "mistakes"], (3, [-1, 0.5])),
+    **dict.fromkeys(["n_first", "n_second", "n_smaller_class"], (100, [-1, 0.5])),
+    **dict.fromkeys(["k_first", "k_second", "only_first", "only_second"], (3, [-1, 101, 0.5])),
+    "false_positive_rate_upper": RATE,
     "k": (3, [-1, 101, 0.5]),
     "delta": (0.05, [0, 1, 5, -0.1]),
     "C": (1.0, [0, -1, math.inf]),
@@ -24,7 +29,13 @@ SCALARS = {
     "mu": (0.1, [0.5, 0.9, -math.inf]),
     "n_classes": (2, [0]),
 }
-OTHERS = {"losses": [0.1], "margins": [0.1], "prior": None, "divergence": lambda q, p: (q - p) ** 2}
+OTHERS = {
+    "values": [0.1],
+    "losses": [0.1],
+    "margins": [0.1],
+    "prior": None,
+    "divergence": lambda q, p: (q - p) ** 2,
+}
 FUNCTIONS = [name for name in bounds.__all__ if name.islower() and name != "vote_statistics"]
 
 
@@ -39,7 +50,7 @@ def good_arguments(function):
 def test_results_are_python_floats(name):
     function = getattr(bounds, name)
     result = function(**good_arguments(function))
-    assert type(getattr(result, "bound", result)) is float
+    assert type(getattr(result, "bound", result)) is (int if name == "quantile_rank" else float)
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
@@ -48,5 +59,7 @@ def test_a_bad_argument_is_refused_by_name(name):
     good = good_arguments(function)
     for argument in good.keys() & SCALARS.keys():
         for bad in [*SCALARS[argument][1], math.nan, None, "many"]:
+            if (argument, bad) == ("n", 0) and name in ("paired_upper", "quantile_rank"):
+                continue  # no rows give the empty bound
             with pytest.raises(ValueError, match=f"^{argument} "):
                 function(**{**good, argument: bad})

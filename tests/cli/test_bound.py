@@ -16,6 +16,11 @@ VALUES = {
     **dict.fromkeys(["kl", "C", "n_classes"], 2),
     **dict.fromkeys(["n", "n1"], 1000),
     **{"k": 10, "n2": 800, "delta": 0.01, "max_weight": 0.6},
+    **dict.fromkeys(["true_positives", "mistakes", "k_first", "only_first"], 30),
+    **dict.fromkeys(["k_second", "only_second"], 20),
+    **dict.fromkeys(["n_first", "n_second", "n_smaller_class"], 200),
+    **dict.fromkeys(["auc", "share", "recall_lower"], 0.9),
+    **{"false_positive_rate_upper": 0.1, "prevalence_lower": 0.2, "values": [0.1, 0.3] * 20},
     **{"losses": [0.1, 0.2], "prior": [0.3, 0.7], "margins": [-0.1] + [0.9] * 50},
 }
 
@@ -40,7 +45,9 @@ def test_every_function_has_a_command_that_agrees_with_it(name):
         )
     expected = function(**arguments)
     printed = json.loads(run(f"{line} --json").stdout)
-    assert printed.get("bound", printed.get("value")) == getattr(expected, "bound", expected)
+    assert printed.get("bound", printed.get("value", printed.get("rank"))) == getattr(
+        expected, "bound", expected
+    )
     assert printed["function"] == name
     assert run(line).exit_code == 0
 
@@ -53,6 +60,10 @@ def test_every_function_has_a_command_that_agrees_with_it(name):
         ("catoni --risk 0.1 --kl 5 --n 1e3 --C 1", "0.161945"),
         ("compression-upper --k 100 --n 1000", "0.131596"),  # 0.13159528
         ("kl-lower --q 0.1 --c 0.05", "0.0312783"),  # 0.031278396
+        ("f1-lower --true-positives 80 --mistakes 30", "0.786958"),  # 0.78695877
+        ("paired-upper --only-first 20 --only-second 50 -n 1000", "-0.00661536"),  # -0.006615365
+        ("quantile-rank -n 2e6 --share 0.95", "1900508"),
+        ("quantile-rank -n 58 --share 0.95", "none: too few rows"),
         ("binomial-upper -k 5 -n 5", "1"),
         ("kl --q 0.5 --p 1", "inf"),
     ],

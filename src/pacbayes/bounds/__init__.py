@@ -1,16 +1,27 @@
 """The bounds, as pure functions on NumPy and SciPy.
 
 Each bound holds with probability at least ``1 - delta`` over the draw of the rows. Each is a
-Python float of at most 1, rounded to the safe side, and an argument outside its domain raises
-ValueError.
+Python float of at most 1 (or a rank), rounded to the safe side, and an argument outside its domain
+raises ValueError.
 """
 
+from pacbayes.bounds._betting import betting_upper
 from pacbayes.bounds._binomial import binomial_lower, binomial_upper, compression_upper
 from pacbayes.bounds._general import pac_bayes_general
 from pacbayes.bounds._gibbs import catoni, pac_bayes_kl, pac_bayes_lambda, xi
 from pacbayes.bounds._kl import kl, kl_lower, kl_upper
 from pacbayes.bounds._lambda import LambdaResult, lambda_objective, minimize_lambda
 from pacbayes.bounds._linear import LinearBound, linear_bound, margin_bound
+from pacbayes.bounds._metrics import (
+    auc_lower,
+    auc_upper,
+    difference_upper,
+    f1_lower,
+    f1_upper,
+    paired_upper,
+    precision_lower,
+    quantile_rank,
+)
 from pacbayes.bounds._vote_statistics import VoteStatistics, vote_statistics
 from pacbayes.bounds._votes import (
     c_bound_joint,
@@ -24,6 +35,9 @@ __all__ = [
     "LambdaResult",
     "LinearBound",
     "VoteStatistics",
+    "auc_lower",
+    "auc_upper",
+    "betting_upper",
     "binomial_lower",
     "binomial_upper",
     "c_bound_joint",
@@ -31,6 +45,9 @@ __all__ = [
     "catoni",
     "chebyshev_cantelli",
     "compression_upper",
+    "difference_upper",
+    "f1_lower",
+    "f1_upper",
     "first_order",
     "kl",
     "kl_lower",
@@ -42,6 +59,9 @@ __all__ = [
     "pac_bayes_general",
     "pac_bayes_kl",
     "pac_bayes_lambda",
+    "paired_upper",
+    "precision_lower",
+    "quantile_rank",
     "tandem",
     "vote_statistics",
     "xi",

@@ -11,6 +11,7 @@ FloatArray = NDArray[np.float64]
 EPSILON = sys.float_info.epsilon
 # A thousand units in the last place: more than any short formula here can lose.
 SLACK = 1024 * EPSILON
+TINY = 1e-290  # Products of numbers below this could lose digits to underflow.
 # Binomial tails take about √n terms, so n needs a limit.
 MAX_COUNT = 10**12
 
@@ -18,6 +19,11 @@ MAX_COUNT = 10**12
 def round_up(value: float) -> float:
     """Raise a non-negative result past the rounding error of the formula that gave it."""
     return value * (1.0 + SLACK)
+
+
+def round_down(value: float) -> float:
+    """Lower a non-negative result past the rounding error of the formula that gave it."""
+    return value * (1.0 - SLACK)
 
 
 def as_bound(value: float) -> float:
@@ -78,6 +84,15 @@ def vector(name: str, values: ArrayLike) -> FloatArray:
         raise ValueError(f"{name} must be a non-empty flat list, but has shape {result.shape}.")
     if np.isnan(result).any():
         raise ValueError(f"{name} contains NaN.")
+    return result
+
+
+def rates(name: str, values: ArrayLike) -> FloatArray:
+    """Check a list of numbers in [0, 1]."""
+    result = vector(name, values)
+    low, high = result.min(), result.max()
+    if low < 0.0 or high > 1.0:
+        raise ValueError(f"{name} must be between 0 and 1, but range from {low:g} to {high:g}.")
     return result
 
 

@@ -2,9 +2,8 @@
 
 import math
 
-from pacbayes.bounds._domain import SLACK, non_negative, probability, round_up
+from pacbayes.bounds._domain import SLACK, TINY, non_negative, probability, round_up
 
-_TINY = 1e-290  # Products of numbers below this could lose digits to underflow.
 _BELOW_ONE = math.nextafter(1.0, 0.0)
 _MAX_NEWTON_STEPS = 60
 
@@ -22,7 +21,7 @@ def deviance(a: float, b: float, difference: float) -> float:
         tail = 1 / 9 + w * (1 / 11 + w * (1 / 13 + w * (1 / 15 + w / 17)))
         return v * (difference - 2.0 * a * w * (1 / 3 + w * (1 / 5 + w * (1 / 7 + w * tail))))
     ratio = b / a
-    log_ratio = math.log(ratio) if _TINY < ratio < math.inf else math.log(b) - math.log(a)
+    log_ratio = math.log(ratio) if TINY < ratio < math.inf else math.log(b) - math.log(a)
     return difference - a * log_ratio
 
 
@@ -70,7 +69,7 @@ def kl_upper(q: float, c: float) -> float:
     q, c = probability("q", q), non_negative("c", c)
     if c == 0.0 or q == 1.0:
         return q
-    c = round_up(max(c, _TINY))
+    c = round_up(max(c, TINY))
     # Start above the root: Pinsker's inequality, its refinement, and kl ≥ −H(q) − (1−q)·ln(1−p).
     gap = min(math.sqrt(c / 2.0), math.sqrt(2.0 * q) * math.sqrt(c) + 2.0 * c) if q else c
     p = min(q + gap, -math.expm1(-(c + entropy(q)) / (1.0 - q)), _BELOW_ONE)
@@ -108,11 +107,11 @@ def kl_lower(q: float, c: float) -> float:
     q, c = probability("q", q), non_negative("c", c)
     if c == 0.0 or q == 0.0:
         return q
-    c = round_up(max(c, _TINY))
+    c = round_up(max(c, TINY))
     # The mirror image of kl_upper. Taking 1 − kl_upper(1 − q, c) would lose a small p's digits.
     gap = min(math.sqrt(2.0 * q) * math.sqrt(c), math.sqrt(2.0 * (1.0 - q) * min(c, 1.0)) + 2.0 * c)
     p = min(max(q - gap, math.exp(-(c + entropy(q)) / q)), _BELOW_ONE)
-    if p < _TINY:
+    if p < TINY:
         return 0.0
     for _ in range(_MAX_NEWTON_STEPS):
         excess = _kl(q, p) - c

@@ -93,7 +93,7 @@ _OPTIONS: dict[str, tuple[Any, Any, str]] = {
     "n": (_COUNT, _REQUIRED, "The number of rows in the bound."),
     "n1": (_COUNT, _REQUIRED, "The fewest validation rows of any voter."),
     "n2": (_COUNT, _REQUIRED, "The fewest validation rows that any two voters share."),
-    "delta": (float, 0.05, "The chance that the bound may fail."),
+    "delta": (float, 0.05, "The probability that the bound may fail."),
     "risk": (float, _REQUIRED, "The posterior's mean loss on the rows, from 0 to 1."),
     "kl": (float, _REQUIRED, "KL(posterior || prior), in nats."),
     "C": (float, _REQUIRED, "Catoni's C, fixed before the rows were seen."),
@@ -110,12 +110,45 @@ _OPTIONS: dict[str, tuple[Any, Any, str]] = {
     "gibbs_bound": (float, _REQUIRED, "A bound on the Gibbs loss shifted by the margin."),
     "margin": (float, 0.0, "The margin theta, fixed before the rows were seen."),
     "margins": (_NUMBERS, _REQUIRED, f"Each row's normalised margin, from -1 to 1. {_LIST}"),
+    "true_positives": (_COUNT, _REQUIRED, "The positive rows that are predicted positive."),
+    "mistakes": (_COUNT, _REQUIRED, "The false positives plus the false negatives."),
+    "auc": (float, _REQUIRED, "The observed area under the ROC curve, a tie counting 1/2."),
+    "n_smaller_class": (_COUNT, _REQUIRED, "The number of rows in the smaller class."),
+    "k_first": (_COUNT, _REQUIRED, "The count among the first rate's rows."),
+    "n_first": (_COUNT, _REQUIRED, "The number of rows of the first rate."),
+    "k_second": (_COUNT, _REQUIRED, "The count among the second rate's rows."),
+    "n_second": (_COUNT, _REQUIRED, "The number of rows of the second rate."),
+    "only_first": (_COUNT, _REQUIRED, "The rows on which the first model alone is wrong."),
+    "only_second": (_COUNT, _REQUIRED, "The rows on which the second model alone is wrong."),
+    "share": (float, _REQUIRED, "The share of new values to cover, between 0 and 1."),
+    "values": (_NUMBERS, _REQUIRED, f"Values from 0 to 1, in random order, never sorted. {_LIST}"),
+    "recall_lower": (float, _REQUIRED, "A lower bound on recall."),
+    "false_positive_rate_upper": (float, _REQUIRED, "An upper bound on the false-positive rate."),
+    "prevalence_lower": (float, _REQUIRED, "A lower bound on the share of positive rows."),
 }
 
 # Each function's arguments, and what it is for.
 _FUNCTIONS = {
     "binomial_upper": ("k n delta", "The error rate's upper bound, from k errors on n test rows."),
     "binomial_lower": ("k n delta", "The error rate's lower bound, from k errors on n test rows."),
+    "f1_lower": ("true_positives mistakes delta", "The F1 score's lower bound, from test rows."),
+    "f1_upper": ("true_positives mistakes delta", "The F1 score's upper bound, from test rows."),
+    "auc_lower": ("auc n_smaller_class delta", "The ROC AUC's lower bound, from test rows."),
+    "auc_upper": ("auc n_smaller_class delta", "The ROC AUC's upper bound, from test rows."),
+    "difference_upper": (
+        "k_first n_first k_second n_second delta",
+        "The upper bound on one rate minus another.",
+    ),
+    "paired_upper": (
+        "only_first only_second n delta",
+        "One model's error minus another's, on the same rows.",
+    ),
+    "quantile_rank": ("n share delta", "Which of n sorted values covers a share of new ones."),
+    "betting_upper": ("values delta", "The upper bound on a mean of values from 0 to 1."),
+    "precision_lower": (
+        "recall_lower false_positive_rate_upper prevalence_lower",
+        "Precision's lower bound, from bounds on three rates.",
+    ),
     "compression_upper": ("k n delta", "Pick-to-Learn, with k of n rows picked or still wrong."),
     "pac_bayes_kl": ("risk kl n delta", "The Langford-Seeger bound on a Gibbs risk."),
     "catoni": ("risk kl n delta C", "Catoni's bound on a Gibbs risk."),
@@ -144,7 +177,6 @@ _FUNCTIONS = {
     "kl_lower": ("q c", "The smallest p with kl(q || p) <= c."),
     "xi": ("n", "The constant xi(n) of the Langford-Seeger bound."),
 }
-_LOWER_BOUNDS = {"binomial_lower", "kl_lower"}
 _NOT_BOUNDS = {"kl", "xi", "lambda_objective"}
 
 
@@ -184,6 +216,8 @@ def _calculate(function: str, inputs: dict[str, Any]) -> dict[str, Any]:
         name, _, rest = str(error).partition(" ")
         flag = f"--{name.replace('_', '-')}" if name in inputs else name
         raise click.UsageError(f"{flag} {rest}") from None
+    if function == "quantile_rank":
+        return {"rank": result}
     if isinstance(result, float):
         return {"value" if function in _NOT_BOUNDS else "bound": result}
     fields = dataclasses.asdict(result)
@@ -197,9 +231,11 @@ def _six_digits(value: float, rounding: str) -> str:
 
 
 def _as_text(function: str, results: dict[str, Any]) -> str:
+    if "rank" in results:
+        return str(results["rank"] or "none: too few rows")
     if len(results) == 1:
         (value,) = results.values()
-        return _six_digits(value, _DOWN if function in _LOWER_BOUNDS else _UP)
+        return _six_digits(value, _DOWN if function.endswith("_lower") else _UP)
     shown = {k: _six_digits(results[k], way) for k, way in _SUMMARY.items() if k in results}
     shown |= {k: "yes" if x else "no" for k, x in results.items() if isinstance(x, bool)}
     if weights := results.get("weights"):

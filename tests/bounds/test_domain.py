@@ -16,7 +16,12 @@ SCALARS = {
     **dict.fromkeys(["q", "p", "risk", "gibbs_risk", "gibbs_bound", "max_weight"], RATE),
     **dict.fromkeys(["tandem_loss", "disagreement"], RATE),
     **dict.fromkeys(["n", "n1", "n2"], COUNT),
-    **dict.fromkeys(["c", "kl", "margin"], NON_NEGATIVE),
+    **dict.fromkeys(["c", "kl"], NON_NEGATIVE),
+    "margin": (0.1, [-1e-9]),
+    "gamma": RATE,
+    "n_samples": COUNT,
+    "concentration": (10, [0, 1e7]),
+    "sampling_delta": (0.01, [0, 0.05]),
     **dict.fromkeys(["auc", "share", "recall_lower", "prevalence_lower"], RATE),
     **dict.fromkeys(["true_positives", "mistakes"], (3, [-1, 0.5])),
     **dict.fromkeys(["n_first", "n_second", "n_smaller_class"], (100, [-1, 0.5])),
@@ -35,6 +40,16 @@ OTHERS = {
     "margins": [0.1],
     "prior": None,
     "divergence": lambda q, p: (q - p) ** 2,
+}
+OTHERS |= dict.fromkeys(["risks", "kls", "wrong_weights", "mean", "std", "prior_mean"], (0.1, 0.2))
+OTHERS |= dict.fromkeys(["levels", "shares", "weights", "prior_std"], (0.3, 0.7))
+OTHERS |= {"sizes": [100, 50], "only_new": [0.1], "only_old": [0.1]}
+ALLOWED = {
+    ("paired_upper", "n", 0),
+    ("quantile_rank", "n", 0),
+    ("split_kl", "kl", None),
+    ("recursive_pac_bayes", "gamma", None),
+    ("sampled_gibbs", "sampling_delta", None),
 }
 FUNCTIONS = [name for name in bounds.__all__ if name.islower() and name != "vote_statistics"]
 
@@ -59,7 +74,7 @@ def test_a_bad_argument_is_refused_by_name(name):
     good = good_arguments(function)
     for argument in good.keys() & SCALARS.keys():
         for bad in [*SCALARS[argument][1], math.nan, None, "many"]:
-            if (argument, bad) == ("n", 0) and name in ("paired_upper", "quantile_rank"):
-                continue  # no rows give the empty bound
+            if (name, argument, bad) in ALLOWED:
+                continue
             with pytest.raises(ValueError, match=f"^{argument} "):
                 function(**{**good, argument: bad})

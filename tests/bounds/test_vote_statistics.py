@@ -60,8 +60,8 @@ def test_many_rows_give_the_same_rates():
         np.zeros(70, np.int8),
     )
     few, many = (
-        bounds.vote_statistics(votes, y),
-        bounds.vote_statistics(np.tile(votes, 1001), np.tile(y, 1001)),
+        vote_statistics(votes, y),
+        vote_statistics(np.tile(votes, 1001), np.tile(y, 1001)),
     )
     assert (many.tandem_loss, many.disagreement, many.n2) == (
         few.tandem_loss,

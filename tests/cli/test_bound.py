@@ -21,6 +21,17 @@ VALUES = {
     **dict.fromkeys(["n_first", "n_second", "n_smaller_class"], 200),
     **dict.fromkeys(["auc", "share", "recall_lower"], 0.9),
     **{"false_positive_rate_upper": 0.1, "prevalence_lower": 0.2, "values": [0.1, 0.3] * 20},
+    **dict.fromkeys(["shares", "weights", "mean", "std"], (0.7, 0.3)),
+    **dict.fromkeys(["prior_mean", "prior_std", "gamma"], 0.1),
+    **{
+        "levels": [-1, 1],
+        "only_new": [0.02],
+        "only_old": [0.1],
+        "risks": [0.2, 0.1],
+        "kls": [3, 1],
+        "sizes": [900, 500],
+    },
+    **{"wrong_weights": [0.1] * 50, "concentration": 20, "n_samples": 99, "sampling_delta": 0.001},
     **{"losses": [0.1, 0.2], "prior": [0.3, 0.7], "margins": [-0.1] + [0.9] * 50},
 }
 
@@ -40,7 +51,7 @@ def test_every_function_has_a_command_that_agrees_with_it(name):
             arguments[argument] = lambda q, p: 2 * (q - p) ** 2
             continue
         arguments[argument] = VALUES[argument]
-        line += f" --{argument.replace('_', '-')} " + str(VALUES[argument]).strip("[]").replace(
+        line += f" --{argument.replace('_', '-')} " + str(VALUES[argument]).strip("[]()").replace(
             " ", ""
         )
     expected = function(**arguments)
@@ -64,6 +75,8 @@ def test_every_function_has_a_command_that_agrees_with_it(name):
         ("paired-upper --only-first 20 --only-second 50 -n 1000", "-0.00661536"),  # -0.006615365
         ("quantile-rank -n 2e6 --share 0.95", "1900508"),
         ("quantile-rank -n 58 --share 0.95", "none: too few rows"),
+        ("split-kl --levels -1,0,1 --shares 0.05,0.93,0.02 -n 1000", "0.00101143"),
+        ("recursive-pac-bayes --risks 0.1 --kls 5 --sizes 1000", "0.15311"),
         ("binomial-upper -k 5 -n 5", "1"),
         ("kl --q 0.5 --p 1", "inf"),
     ],

@@ -1,8 +1,7 @@
 """The bounds, as pure functions on NumPy and SciPy.
 
 Each bound holds with probability at least ``1 - delta`` over the draw of the rows. Each is a
-Python float of at most 1 (or a rank), rounded to the safe side, and an argument outside its domain
-raises ValueError.
+Python number, rounded to the safe side, and an argument outside its domain raises ValueError.
 """
 
 from pacbayes.bounds._betting import betting_upper
@@ -21,6 +20,13 @@ from pacbayes.bounds._metrics import (
     paired_upper,
     precision_lower,
     quantile_rank,
+)
+from pacbayes.bounds._recent import (
+    dirichlet_margin,
+    gaussian_kl,
+    recursive_pac_bayes,
+    sampled_gibbs,
+    split_kl,
 )
 from pacbayes.bounds._vote_statistics import VoteStatistics, vote_statistics
 from pacbayes.bounds._votes import (
@@ -46,9 +52,11 @@ __all__ = [
     "chebyshev_cantelli",
     "compression_upper",
     "difference_upper",
+    "dirichlet_margin",
     "f1_lower",
     "f1_upper",
     "first_order",
+    "gaussian_kl",
     "kl",
     "kl_lower",
     "kl_upper",
@@ -62,6 +70,9 @@ __all__ = [
     "paired_upper",
     "precision_lower",
     "quantile_rank",
+    "recursive_pac_bayes",
+    "sampled_gibbs",
+    "split_kl",
     "tandem",
     "vote_statistics",
     "xi",

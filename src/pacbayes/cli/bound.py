@@ -108,7 +108,7 @@ _OPTIONS: dict[str, tuple[Any, Any, str]] = {
     "mu": (float, _REQUIRED, "Mu, below 1/2."),
     "n_classes": (_COUNT, 2, "The number of classes. More than two is refused."),
     "gibbs_bound": (float, _REQUIRED, "A bound on the Gibbs loss shifted by the margin."),
-    "margin": (float, 0.0, "The margin theta, fixed before the rows were seen."),
+    "margin": (float, 0.0, "The margin, fixed before the rows were seen."),
     "margins": (_NUMBERS, _REQUIRED, f"Each row's normalised margin, from -1 to 1. {_LIST}"),
     "true_positives": (_COUNT, _REQUIRED, "The positive rows that are predicted positive."),
     "mistakes": (_COUNT, _REQUIRED, "The false positives plus the false negatives."),
@@ -125,6 +125,23 @@ _OPTIONS: dict[str, tuple[Any, Any, str]] = {
     "recall_lower": (float, _REQUIRED, "A lower bound on recall."),
     "false_positive_rate_upper": (float, _REQUIRED, "An upper bound on the false-positive rate."),
     "prevalence_lower": (float, _REQUIRED, "A lower bound on the share of positive rows."),
+    "levels": (_NUMBERS, _REQUIRED, f"Every value that the loss could take, rising. {_LIST}"),
+    "shares": (_NUMBERS, _REQUIRED, "The share of the rows at each level, summing to 1."),
+    "risks": (_NUMBERS, _REQUIRED, f"Each stage's mean Gibbs loss. {_LIST}"),
+    "kls": (_NUMBERS, _REQUIRED, "Each stage's KL from the stage before."),
+    "sizes": (_NUMBERS, _REQUIRED, "For each stage t, the rows in chunks t to T."),
+    "only_new": (_NUMBERS, None, "From stage 2 on, how often the new posterior alone errs."),
+    "only_old": (_NUMBERS, None, "From stage 2 on, how often the previous posterior alone errs."),
+    "gamma": (float, None, "The previous bound's weight, from 0 to 1; the best if left out."),
+    "wrong_weights": (_NUMBERS, _REQUIRED, f"The weight that errs on each row. {_LIST}"),
+    "weights": (_NUMBERS, _REQUIRED, "The voters' weights, summing to 1."),
+    "concentration": (float, _REQUIRED, "K, in the posterior Dirichlet(K * weights)."),
+    "mean": (_NUMBERS, _REQUIRED, f"The posterior's means. {_LIST}"),
+    "std": (_NUMBERS, _REQUIRED, "Its standard deviations: one, or one for each mean."),
+    "prior_mean": (_NUMBERS, _REQUIRED, "The prior's means: one, or one for each mean."),
+    "prior_std": (_NUMBERS, _REQUIRED, "The prior's standard deviations, likewise."),
+    "n_samples": (_COUNT, _REQUIRED, "The number of predictors drawn from the posterior."),
+    "sampling_delta": (float, None, "The part of delta for those draws; a fifth if left out."),
 }
 
 # Each function's arguments, and what it is for.
@@ -154,6 +171,15 @@ _FUNCTIONS = {
     "catoni": ("risk kl n delta C", "Catoni's bound on a Gibbs risk."),
     "pac_bayes_lambda": ("risk kl n delta lam", "The PAC-Bayes-lambda bound on a Gibbs risk."),
     "pac_bayes_general": ("risk kl n delta divergence", "The general theorem, for a convex D."),
+    "sampled_gibbs": (
+        "risk kl n n_samples delta sampling_delta",
+        "A Gibbs risk, from predictors drawn from the posterior.",
+    ),
+    "split_kl": ("levels shares n delta kl", "The mean of a loss that takes a few values."),
+    "recursive_pac_bayes": (
+        "risks kls sizes only_new only_old delta gamma",
+        "The Gibbs risk of the last of a chain of posteriors.",
+    ),
     "minimize_lambda": ("losses n delta prior", "The best weights for a set of hypotheses."),
     "lambda_objective": ("lam losses n delta prior", "F(lambda) for a set of hypotheses."),
     "first_order": ("gibbs_risk kl n delta max_weight", "A vote's error, from its Gibbs risk."),
@@ -170,14 +196,23 @@ _FUNCTIONS = {
         "tandem_loss disagreement kl n delta n_classes",
         "A two-class vote's C-bound, from one joint estimate.",
     ),
+    "dirichlet_margin": (
+        "wrong_weights weights concentration margin delta",
+        "A vote's error, from its margins on unseen rows.",
+    ),
     "margin_bound": ("gibbs_bound margin", "A linear classifier's error, from its Gibbs bound."),
     "linear_bound": ("margins delta margin", "A linear classifier's error, from its margins."),
     "kl": ("q p", "The divergence kl(q || p) between two coins."),
+    "gaussian_kl": ("mean std prior_mean prior_std", "The KL between two diagonal Gaussians."),
     "kl_upper": ("q c", "The largest p with kl(q || p) <= c."),
     "kl_lower": ("q c", "The smallest p with kl(q || p) <= c."),
     "xi": ("n", "The constant xi(n) of the Langford-Seeger bound."),
 }
-_NOT_BOUNDS = {"kl", "xi", "lambda_objective"}
+# Where a function's argument differs from the others of that name.
+_OWN_OPTIONS = {
+    ("split_kl", "kl"): (float, None, "KL(posterior || prior); leave out for one fixed predictor."),
+}
+_NOT_BOUNDS = {"kl", "gaussian_kl", "xi", "lambda_objective"}
 
 
 @click.group(cls=OrderedGroup)
@@ -195,8 +230,8 @@ def bound() -> None:
     """
 
 
-def _option(name: str) -> click.Option:
-    kind, default, text = _OPTIONS[name]
+def _option(function: str, name: str) -> click.Option:
+    kind, default, text = _OWN_OPTIONS.get((function, name), _OPTIONS[name])
     declarations = [f"--{name.replace('_', '-')}", name]
     if name in ("k", "n"):
         declarations.insert(0, f"-{name}")
@@ -260,7 +295,7 @@ def _command(function: str, arguments: str, purpose: str) -> click.Command:
         results = _calculate(function, inputs)
         click.echo(_as_json(function, inputs, results) if as_json else _as_text(function, results))
 
-    options: list[click.Parameter] = [_option(name) for name in arguments.split()]
+    options: list[click.Parameter] = [_option(function, name) for name in arguments.split()]
     options.append(click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON object."))
     return click.Command(
         function.replace("_", "-"), callback=run, params=options, help=purpose, short_help=purpose

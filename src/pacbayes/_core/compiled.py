@@ -2,13 +2,31 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
 
 # Sums may be reordered and fused so that loops vectorise; infinities and NaN keep their meaning.
 _VECTORISE = {"reassoc", "contract", "nsz", "arcp"}
+
+
+class _ForgivingCache(FunctionCache):
+    """The cache only saves time, so a damaged file or a full disk costs a compilation, no more."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling a damaged file can raise anything
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(Exception):
+            super().save_overload(sig, data)
 
 
 def compiled(*, vectorise: bool = False, inline: bool = False) -> Callable[[Any], Any]:
@@ -25,9 +43,9 @@ def compiled(*, vectorise: bool = False, inline: bool = False) -> Callable[[Any]
     }
 
     def decorate(function: Any) -> Any:
-        try:
-            return numba.njit(cache=True, **options)(function)  # type: ignore[call-overload]
-        except RuntimeError:  # no folder is writable
-            return numba.njit(**options)(function)  # type: ignore[call-overload]
+        dispatcher = numba.njit(**options)(function)  # type: ignore[call-overload]
+        with contextlib.suppress(RuntimeError):  # no folder is writable
+            dispatcher._cache = _ForgivingCache(function)  # where cache=True puts numba's own
+        return dispatcher
 
     return decorate

@@ -1,7 +1,5 @@
 """How commands end: one message and status 2 for bad input, status 130 for Ctrl-C."""
 
-import errno
-import io
 import os
 import signal
 import socket
@@ -18,6 +16,7 @@ from pacbayes._core.extras import MissingExtraError
 from pacbayes._core.text import escape_controls
 from pacbayes.cli.options import OrderedGroup
 from pacbayes.cli.printing import notice
+from pacbayes.cli.streams import guarded_streams, lost_output
 
 NOT_VERIFIED = 1
 INTERRUPTED = 130
@@ -34,13 +33,27 @@ class BadInput(click.ClickException):
         super().__init__(escape_controls(message))
 
 
+def unwritable(name: str, error: OSError) -> BadInput:
+    """The message for a write that failed part-way, as on a full disk."""
+    cause = str(error.strerror or error).lower()
+    return BadInput(f"{name}: it could not be written ({cause}). Make room, or write elsewhere.")
+
+
 class Commands(OrderedGroup):
     """Turns the library's errors into messages, and its warnings into notices."""
 
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        kwargs.setdefault("windows_expand_args", False)  # a pattern names the parts of one table
+        with guarded_streams():
+            try:
+                return super().main(*args, **kwargs)
+            except SystemExit as ending:
+                if error := lost_output():
+                    unwritable("standard output", error).show()
+                    sys.exit(ending.code or BadInput.exit_code)  # a verdict stands
+                raise
+
     def invoke(self, ctx: click.Context) -> Any:
-        for stream in (sys.stdout, sys.stderr):
-            if isinstance(stream, io.TextIOWrapper):  # a narrow encoding must not be fatal
-                stream.reconfigure(errors="backslashreplace")
         try:
             with _warnings_as_notices():
                 return super().invoke(ctx)
@@ -55,8 +68,6 @@ class Commands(OrderedGroup):
                 "--scheduler."
             ) from error
         except OSError as error:
-            if error.errno == errno.EPIPE:
-                raise  # the reader of our output has left; click ends quietly
             where = f"{error.filename}: " if error.filename else ""
             raise BadInput(f"{where}{error.strerror or error}.") from error
 

@@ -1,13 +1,14 @@
-"""Checks on output paths, made before any long work."""
+"""Output files: checks on their paths before any long work, and failures while writing."""
 
-import errno
 import os
+import signal
 import sys
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from pacbayes._core.files import check_writable
-from pacbayes.cli.failures import BadInput
+from pacbayes.cli.failures import BadInput, unwritable
 
 _TABLE_ENDINGS = (".csv", ".tsv", ".xlsx", ".parquet", ".gz", ".libsvm")
 
@@ -38,16 +39,40 @@ def check_outputs(outputs: dict[str, str | None], inputs: Iterable[str]) -> None
 
 @contextmanager
 def writing(path: str) -> Iterator[None]:
-    """Name the output in the error of a write that fails part-way, as on a full disk."""
+    """Wrap the writing of any output file: errors name it, and no signal leaves its draft."""
+    try:
+        with _unwinding_on_termination():
+            yield
+    except OSError as error:
+        raise unwritable(path, error) from error
+
+
+@contextmanager
+def _unwinding_on_termination() -> Iterator[None]:
+    """Let `finally` blocks run before SIGTERM or SIGHUP ends the process."""
+    numbers = [
+        number
+        for number in signal.Signals
+        if number.name in ("SIGTERM", "SIGHUP")
+        and signal.getsignal(number) is signal.SIG_DFL  # nohup ignores SIGHUP
+        and threading.current_thread() is threading.main_thread()
+    ]
+    received: list[int] = []
+
+    def unwind(number: int, _: object) -> None:
+        received.append(number)
+        if len(received) == 1:  # a second signal must not cut the cleaning short
+            raise SystemExit(128 + number)
+
+    for number in numbers:
+        signal.signal(number, unwind)
     try:
         yield
-    except OSError as error:
-        if error.errno == errno.EPIPE:
-            raise
-        raise BadInput(
-            f"{path}: it could not be written ({str(error.strerror).lower()}). "
-            "Make room, or give another path."
-        ) from error
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])
 
 
 def refuse_table_name(flag: str, path: str | None) -> None:

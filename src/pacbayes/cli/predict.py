@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import click
@@ -13,10 +13,13 @@ from pacbayes.cli import printing
 from pacbayes.cli.failures import about
 from pacbayes.cli.options import TableCommand, jobs_option, json_option
 from pacbayes.cli.outputs import check_outputs, writing
+from pacbayes.cli.streams import stdout_error
 
 if TYPE_CHECKING:
     from pacbayes.cli.models import SavedModel
     from pacbayes.io.tables import FileOptions
+
+Batch = dict[str, list[str]]
 
 
 @click.command(cls=TableCommand, short_help="Predict the label of each row of a table.")
@@ -63,8 +66,7 @@ def predict(
     elif as_json:
         _print_json(predictions)
     else:
-        n_defused = write_table(sys.stdout.buffer, "stdout", predictions)
-        sys.stdout.buffer.flush()
+        n_defused = write_table(sys.stdout.buffer, "stdout", _while_wanted(predictions))
     printing.notices(predictions.notices)
     if n_defused:
         printing.notice(
@@ -105,6 +107,14 @@ class _Predictions:
                 title += "_"
             yield columns | {title: labels}
         self.notices += unseen.notices()
+
+
+def _while_wanted(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Stop predicting once stdout takes no more, as after `| head`."""
+    for batch in batches:
+        yield batch
+        if stdout_error():
+            return
 
 
 def _print_json(predictions: _Predictions) -> None:

@@ -9,10 +9,16 @@ from sklearn.datasets import dump_svmlight_file
 import pacbayes
 from pacbayes.io.tables import records
 from tests.cli.commands import QUICK, customers, refused, run
+from tests.model_files import editing
 from tests.support import blobs
 
 pytestmark = pytest.mark.usefixtures("folder")
 NEW = customers(60, seed=1)
+READERS = {
+    "p.csv": pd.read_csv,
+    "p.xlsx": lambda name: pd.read_excel(name, engine="openpyxl"),
+    "p.parquet": pd.read_parquet,
+}
 
 
 def expected():
@@ -46,6 +52,52 @@ def test_json():
 def test_output_files(name, reader):
     assert run("predict", "model.pbm", "test.csv", "-o", name).stdout == ""
     assert reader(name)["prediction"].tolist() == expected()
+
+
+@pytest.mark.parametrize("method", ["holdout", "ensemble"])
+def test_probabilities_are_those_of_predict_proba_in_every_format(method, monkeypatch):
+    frame = customers()
+    frame["churn"] = frame["churn"].where(frame["spend"] < 3000, "=1+1")
+    frame.to_csv("three.csv", index=False)
+    run("fit", "three.csv", "--target", "churn", "--method", method, "-o", "p.pbm")
+    model, X = pacbayes.load("p.pbm"), NEW[["spend", "age", "plan", "joined"]]
+    wanted, titles = model.predict_proba(X), [f"probability_{label}" for label in model.classes_]
+    monkeypatch.setattr(records, "block_rows", lambda width: 25)
+    command = ("predict", "p.pbm", "test.csv", "--probabilities")
+    for name, reader in READERS.items():
+        run(*command, "-o", name)
+        table = reader(name)
+        assert list(table) == ["prediction", *titles]
+        np.testing.assert_allclose(table[titles].to_numpy(float), wanted, atol=1e-9)
+    values = json.loads(run(*command, "--json").stdout)
+    assert values["predictions"] == model.predict(X).tolist()
+    assert list(values["probabilities"]) == model.classes_.tolist()
+    np.testing.assert_allclose(list(values["probabilities"].values()), wanted.T, atol=1e-9)
+
+    NEW[:0].to_csv("test.csv", index=False)
+    assert run(*command).stdout == ",".join(["prediction", *titles]) + "\n"
+    assert json.loads(run(*command, "--json").stdout)["probabilities"]["No"] == []
+
+
+def test_a_model_without_probabilities_is_refused():
+    assert not hasattr(pacbayes.load("model.pbm"), "predict_proba")
+    message = refused("predict", "model.pbm", "test.csv", "--probabilities")
+    assert "a PBGD1 model gives no probabilities" in message
+
+
+def test_a_carried_column_keeps_its_name():
+    NEW.assign(prediction="old").to_csv("new.csv", index=False)
+    lines = run("predict", "model.pbm", "new.csv", "--id", "prediction").stdout.split()
+    assert lines[:2] == ["prediction,prediction_", f"old,{expected()[0]}"]
+
+
+def test_an_altered_model_gets_a_notice_and_a_damaged_one_is_refused():
+    with editing("model.pbm") as members:
+        members["arrays/fitted.trained.predictor.weights.npy"] *= -1
+    assert "Notice: model.pbm was altered" in run("predict", "model.pbm", "test.csv").stderr
+    with editing("model.pbm") as members:
+        members["arrays/fitted.trained.predictor.weights.npy"] *= np.nan
+    assert "model.pbm is damaged" in refused("predict", "model.pbm", "test.csv")
 
 
 def test_unseen_categories_and_formulas_get_notices():

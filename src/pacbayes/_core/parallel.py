@@ -9,12 +9,12 @@ from __future__ import annotations
 import contextlib
 import contextvars
 import functools
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
-import joblib
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -32,6 +32,18 @@ class _Team:
         self.failure: BaseException | None = None
 
 
+def _cpu_count() -> int:
+    import joblib  # slow to import
+
+    return int(joblib.cpu_count())
+
+
+@functools.cache
+def _blas_libraries(with_scipy: bool) -> ThreadpoolController:
+    """Those that are loaded. The search is slow, and only SciPy's can join NumPy's later."""
+    return ThreadpoolController().select(user_api="blas")
+
+
 class _SerialBlas:
     """Holds BLAS to one thread for as long as any fit in this process needs it."""
 
@@ -41,18 +53,13 @@ class _SerialBlas:
         self.usual_threads = 1
         self.limiter: Any = None
 
-    @functools.cached_property
-    def libraries(self) -> ThreadpoolController:
-        import scipy.linalg  # noqa: F401  (SciPy brings a BLAS of its own)
-
-        return ThreadpoolController().select(user_api="blas")
-
     def __enter__(self) -> int:
         with self.lock:
             if self.users == 0:
-                counts = [library.num_threads for library in self.libraries.lib_controllers]
-                self.usual_threads = min(counts, default=0) or joblib.cpu_count()
-                self.limiter = self.libraries.limit(limits=1)
+                libraries = _blas_libraries("scipy.linalg" in sys.modules)
+                counts = [library.num_threads for library in libraries.lib_controllers]
+                self.usual_threads = min(counts, default=0) or _cpu_count()
+                self.limiter = libraries.limit(limits=1)
             self.users += 1
             return self.usual_threads
 
@@ -68,15 +75,20 @@ _team: contextvars.ContextVar[_Team | None] = contextvars.ContextVar("team", def
 
 
 @contextlib.contextmanager
-def threads(n_jobs: int | None) -> Iterator[None]:
-    """Let `run_threads` use n_jobs threads: None is as many as BLAS would use, −1 is all cores."""
+def threads(n_jobs: int | None, *, numpy_only: bool = False) -> Iterator[None]:
+    """Let `run_threads` use n_jobs threads: None is as many as BLAS would use, −1 is all cores.
+
+    SciPy's own BLAS must be loaded to be held to one thread. `numpy_only` work saves that time.
+    """
+    if not numpy_only:
+        import scipy.linalg  # noqa: F401
     if _team.get() is not None:
         yield
         return
     with _serial_blas as usual:
         if n_jobs is None:
             n_jobs = usual
-        team = _Team(n_jobs if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs))
+        team = _Team(n_jobs if n_jobs > 0 else max(1, _cpu_count() + 1 + n_jobs))
         token = _team.set(team)
         try:
             yield

@@ -150,18 +150,20 @@ def verify(model: Any, X: Any, y: Any, groups: Any = None, refit: bool = False) 
         )
     model = model._as_fitted().set_params(n_jobs=model.n_jobs)
     limits = _LIMITS if refit else (_LIMIT_WITHOUT_REFIT, *_LIMITS)
-    checks = (*_check_without_rows(model), *_check_with_rows(model, X, y, groups, refit))
+    checks = (
+        *_check_without_rows(model._fitted, model.certificate_),
+        *_check_with_rows(model, X, y, groups, refit),
+    )
     return Verification(checks, guarantee_sentence(model.certificate_), limits)
 
 
-def signs_of_alteration(model: CertifiedEstimator) -> list[str]:
+def signs_of_alteration(state: ModelState, certificate: Certificate) -> list[str]:
     """What shows, even without the rows, that a model and its certificate do not match."""
-    return [check.detail for check in _check_without_rows(model) if not check.passed]
+    return [check.detail for check in _check_without_rows(state, certificate) if not check.passed]
 
 
-def _check_without_rows(model: CertifiedEstimator) -> Iterator[Check]:
-    certificate = model.certificate_
-    same = model_fingerprint(model._fitted) == certificate.model_fingerprint
+def _check_without_rows(state: ModelState, certificate: Certificate) -> Iterator[Check]:
+    same = model_fingerprint(state) == certificate.model_fingerprint
     yield Check(
         "model fingerprint",
         same,

@@ -1,5 +1,7 @@
 """How commands end: one message and status 2 for bad input, status 130 for Ctrl-C."""
 
+import atexit
+import gc
 import os
 import signal
 import socket
@@ -44,7 +46,7 @@ class Commands(OrderedGroup):
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
         kwargs.setdefault("windows_expand_args", False)  # a pattern names the parts of one table
-        with guarded_streams():
+        with guarded_streams(), _rare_collections():
             try:
                 return super().main(*args, **kwargs)
             except SystemExit as ending:
@@ -70,6 +72,18 @@ class Commands(OrderedGroup):
         except OSError as error:
             where = f"{error.filename}: " if error.filename else ""
             raise BadInput(f"{where}{error.strerror or error}.") from error
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Imports and compilation make many lasting objects, which each collection visits."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)  # and it would visit them all again as the process ends
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 @contextmanager

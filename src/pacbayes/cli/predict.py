@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -16,10 +16,12 @@ from pacbayes.cli.outputs import check_outputs, writing
 from pacbayes.cli.streams import stdout_error
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from pacbayes.cli.models import SavedModel
     from pacbayes.io.tables import FileOptions
 
-Batch = dict[str, list[str]]
+Columns = dict[str, Any]  # each a list of texts, or an array of numbers
 
 
 @click.command(cls=TableCommand, short_help="Predict the label of each row of a table.")
@@ -34,6 +36,11 @@ Batch = dict[str, list[str]]
 @click.option(
     "--id", "carry", multiple=True, metavar="COLUMN", help="Copy this column to the output."
 )
+@click.option(
+    "--probabilities",
+    is_flag=True,
+    help="Add a column for each class. The certificate is about the labels, not these.",
+)
 @jobs_option
 @json_option
 def predict(
@@ -41,6 +48,7 @@ def predict(
     data: str,
     output: str | None,
     carry: tuple[str, ...],
+    probabilities: bool,
     jobs: int | None,
     as_json: bool,
     options: FileOptions,
@@ -58,15 +66,17 @@ def predict(
 
     output = None if output == "-" else output
     check_outputs({"-o": output}, [model_path, *expand(data)])
-    predictions = _Predictions(SavedModel.open(model_path, jobs), data, options, carry)
+    predictions = _Predictions(
+        SavedModel.open(model_path, jobs), data, options, carry, probabilities
+    )
     n_defused = 0
     if output is not None:
         with writing(output), atomic_write(output) as stream:
-            n_defused = write_table(stream, output, predictions)
+            n_defused = write_table(stream, output, predictions.as_tables())
     elif as_json:
-        _print_json(predictions)
+        click.echo(json.dumps(predictions.as_json()))
     else:
-        n_defused = write_table(sys.stdout.buffer, "stdout", _while_wanted(predictions))
+        n_defused = write_table(sys.stdout.buffer, "stdout", _while_wanted(predictions.as_tables()))
     printing.notices(predictions.notices)
     if n_defused:
         printing.notice(
@@ -80,48 +90,67 @@ def predict(
 
 
 class _Predictions:
-    """Batches of output columns: those carried through, then the prediction."""
+    """Batches of output: the columns carried through, and the model's answers."""
 
     def __init__(
-        self, model: SavedModel, data: str, options: FileOptions, carry: tuple[str, ...]
+        self,
+        model: SavedModel,
+        data: str,
+        options: FileOptions,
+        carry: tuple[str, ...],
+        probabilities: bool,
     ) -> None:
         self.model, self.data, self.options, self.carry = model, data, options, carry
+        self.outputs = model.outputs(probabilities)
         self.notices: list[str] = []
         self.n_rows = 0
 
-    def __iter__(self) -> Iterator[dict[str, list[str]]]:
+    def __iter__(self) -> Iterator[tuple[Columns, dict[str, np.ndarray]]]:
         from pacbayes.cli.models import UnseenCategories
         from pacbayes.io.tables import stream_rows
 
         model, unseen = self.model, UnseenCategories(self.model)
         for batch in stream_rows(self.data, model.format, self.options, self.carry, self.notices):
-            labels = []
-            if batch.X.shape[0]:
-                unseen.add(batch.X)
-                with about(self.data):
-                    labels = model.spell(model.estimator.predict(model.inputs(batch.X)))
-            self.n_rows += len(labels)
-            columns = {name: cells.tolist() for name, cells in batch.carried.items()}
-            title = "prediction"
-            while title in columns:
-                title += "_"
-            yield columns | {title: labels}
+            unseen.add(batch.X)
+            with about(self.data):
+                answers = model.apply(self.outputs, batch.X)
+            self.n_rows += batch.X.shape[0]
+            yield {name: cells.tolist() for name, cells in batch.carried.items()}, answers
         self.notices += unseen.notices()
 
+    def as_tables(self) -> Iterator[Columns]:
+        """Yield each batch as named columns."""
+        for columns, answers in self:
+            own: Columns = {"prediction": answers["predictions"].tolist()}
+            if "abstains" in answers:
+                own["abstains"] = ["true" if row else "false" for row in answers["abstains"]]
+            if "probabilities" in answers:
+                titles = [f"probability_{label}" for label in self.model.spellings]
+                own |= zip(titles, answers["probabilities"].T.astype(str).tolist(), strict=True)
+            for title, cells in own.items():
+                while title in columns:
+                    title += "_"
+                columns[title] = cells
+            yield columns
 
-def _while_wanted(batches: Iterable[Batch]) -> Iterator[Batch]:
+    def as_json(self) -> dict[str, Any]:
+        """Return one object, with a list for each column."""
+        import numpy as np
+
+        ids, answers = zip(*self, strict=True)
+        values: dict[str, Any] = {}
+        for name in self.outputs:
+            values[name] = np.concatenate([batch[name] for batch in answers]).T.tolist()
+        if "probabilities" in values:
+            by_class = zip(self.model.spellings, values["probabilities"], strict=True)
+            values["probabilities"] = dict(by_class)
+        carried = {name: [cell for batch in ids for cell in batch[name]] for name in ids[0]}
+        return {"n_rows": self.n_rows, **values, "ids": carried}
+
+
+def _while_wanted(batches: Iterable[Columns]) -> Iterator[Columns]:
     """Stop predicting once stdout takes no more, as after `| head`."""
     for batch in batches:
         yield batch
         if stdout_error():
             return
-
-
-def _print_json(predictions: _Predictions) -> None:
-    """Print one object, with a list for each column. Nothing is printed if a row is refused."""
-    columns: dict[str, list[str]] = {}
-    for batch in predictions:
-        for name, cells in batch.items():
-            columns.setdefault(name, []).extend(cells)
-    _, labels = columns.popitem()
-    click.echo(json.dumps({"n_rows": predictions.n_rows, "predictions": labels, "ids": columns}))

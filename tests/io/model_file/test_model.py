@@ -169,6 +169,15 @@ def test_own_objects_point_to_pickle_and_leave_the_earlier_file(own, labels, nam
     assert path.read_bytes() == before
 
 
+def test_the_advice_on_a_certificate_can_be_followed(path):
+    X, y = blobs(60)
+    with pytest.raises(ValueError, match=r"pacbayes\.certify\(model") as refusal:
+        save(DecisionTreeClassifier().fit(X, y), path)
+    assert "certificate_" not in str(refusal.value)
+    with pytest.raises(ValueError, match=r"model\.certificate_\.to_json"):
+        save(Mine(random_state=0).fit(X, y), path)
+
+
 def test_an_interrupted_save_leaves_the_earlier_file(model, path, monkeypatch):
     def interrupted(stream, members):
         stream.write(b"PK")

@@ -2,45 +2,26 @@
 
 from __future__ import annotations
 
-import contextlib
-import importlib
-import inspect
-import io
 import json
 import os
-import warnings
-import zipfile
-from collections.abc import Callable
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
 from pacbayes._core.files import atomic_write
-from pacbayes._core.version import __version__
-from pacbayes.certificate import Certificate, CertificateWarning
-from pacbayes.certification.estimator import CertifiedEstimator
-from pacbayes.certification.model import ModelState
-from pacbayes.certification.verify import signs_of_alteration
 from pacbayes.io.model_file import archive
-from pacbayes.io.model_file.errors import ModelFileError, NewerFileError, UnstorableError
-from pacbayes.io.model_file.values import Packer, unpack
-
-FORMAT_NAME = "pacbayes-model"
-FORMAT_VERSION = 2
-_MODEL, _CERTIFICATE = "model.json", "certificate.json"
-# The only classes that a file can name, and their modules.
-_ESTIMATORS = {
-    "PBGD1": "pbgd.pbgd1",
-    "PBGD2": "pbgd.pbgd2",
-    "PBGD3": "pbgd.pbgd3",
-    "SubsampleEnsemble": "votes.ensemble",
-    "CertifiedForest": "votes.forest",
-    "CertifiedClassifier": "holdout.classifier",
-}
-_USE_PICKLE = (
-    "A model file holds only plain arrays, never code. Store this model with pickle, and its "
-    "certificate as JSON with model.certificate_.to_json()."
+from pacbayes.io.model_file.contents import (
+    CERTIFICATE,
+    FORMAT_NAME,
+    FORMAT_VERSION,
+    MODEL,
+    blaming,
+    read_contents,
+    unpack_contents,
 )
+from pacbayes.io.model_file.errors import ModelFileError, UnstorableError
+from pacbayes.io.model_file.kinds import ESTIMATORS, estimator_type
+from pacbayes.io.model_file.values import Packer
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -66,14 +47,20 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     try:
         members = _members(model)
     except UnstorableError as error:
-        raise ModelFileError(f"cannot save this model: {error}. {_USE_PICKLE}") from None
+        certificate = "pacbayes.certify(model, X_test, y_test)"
+        if hasattr(model, "certificate_"):
+            certificate = "model.certificate_"
+        raise ModelFileError(
+            f"cannot save this model: {error}. A model file holds only plain arrays, never code. "
+            f"Store this model with pickle, and its certificate with {certificate}.to_json()."
+        ) from None
     with atomic_write(path) as stream:
         archive.write_archive(stream, members)
 
 
 def _members(model: Any) -> dict[str, bytes]:
     name = type(model).__name__
-    if name not in _ESTIMATORS or _estimator_type(name) is not type(model):
+    if name not in ESTIMATORS or estimator_type(name) is not type(model):
         raise UnstorableError(f"{name} is not one of pacbayes' own estimators")
     model = model._as_fitted()
     settings = model.get_params(deep=False)
@@ -92,8 +79,9 @@ def _members(model: Any) -> dict[str, bytes]:
     text = archive.json_bytes(description)
     if len(text) > archive.MAX_JSON_BYTES:
         raise UnstorableError(f"its names and settings exceed {archive.MAX_JSON_BYTES:,} bytes")
-    _build(json.loads(text), model.certificate_, packer.arrays.__getitem__)  # it must load again
-    members = {_MODEL: text, _CERTIFICATE: f"{model.certificate_.to_json()}\n".encode()}
+    # It must load again.
+    unpack_contents(json.loads(text), model.certificate_, packer.arrays.__getitem__).estimator()
+    members = {MODEL: text, CERTIFICATE: f"{model.certificate_.to_json()}\n".encode()}
     return members | {name: archive.npy_bytes(array) for name, array in packer.arrays.items()}
 
 
@@ -119,108 +107,6 @@ def load(path: str | os.PathLike[str]) -> Any:
     CertificateWarning
         If the arrays or the bound were altered after the certificate was issued.
     """
-    name = os.fspath(path)
-    with open(path, "rb") as stream:
-        source = stream if stream.seekable() else io.BytesIO(stream.read())
-        try:
-            model = _read(_open_archive(source, name))
-            signs = signs_of_alteration(model)
-        except ModelFileError:
-            raise
-        except NewerFileError as error:
-            raise ModelFileError(
-                f"{name} seems to come from a newer version than pacbayes {__version__}: {error}. "
-                "Upgrade pacbayes."
-            ) from None
-        except Exception as error:  # zipfile, zlib, NumPy and pandas each raise their own kinds
-            raise ModelFileError(
-                f"{name} is damaged: {str(error).rstrip('.') or type(error).__name__}. Copy it "
-                "again from its source, or fit the model again."
-            ) from error
-    if signs:
-        warnings.warn(
-            f"{name} was altered, so do not rely on its certificate: {'; '.join(signs)}.",
-            CertificateWarning,
-            stacklevel=2,
-        )
-    return model
-
-
-def _open_archive(stream: BinaryIO, name: str) -> archive.Archive:
-    start = stream.read(64)
-    with contextlib.suppress(zipfile.BadZipFile):
-        opened = archive.Archive(stream)
-        if _MODEL in opened.unread:
-            return opened
-    if start.startswith(b"PK") and _MODEL.encode() in start:
-        raise ValueError("it is truncated, or its table of contents is unreadable")
-    found = " (it is empty)" if not start else ""
-    if start.startswith(b"\x80"):
-        found = " (it looks like a pickle, which could run code and is never opened)"
-    raise ModelFileError(
-        f"{name} is not a pacbayes model file{found}. Give a file written by `pacbayes fit` or "
-        "pacbayes.save."
-    )
-
-
-def _read(opened: archive.Archive) -> CertifiedEstimator:
-    opened.check_members()
-    description = opened.json(_MODEL)
-    if not isinstance(description, dict) or description.get("format") != FORMAT_NAME:
-        raise ValueError(f"its {_MODEL} does not describe a pacbayes model")
-    version = description.get("version")
-    if type(version) is not int or version < 1:
-        raise ValueError("it has no format version")
-    if version > FORMAT_VERSION:
-        raise NewerFileError(f"its format is {version}, and this version reads {FORMAT_VERSION}")
-    certificate = Certificate.from_dict(opened.json(_CERTIFICATE, _count))
-    return _build(description, certificate, opened.array)
-
-
-def _count(digits: str) -> int:
-    if abs(int(digits)) >= 2**63:
-        raise ValueError(f"{digits:.20}… is too large for a count")
-    return int(digits)
-
-
-def _build(
-    description: dict[str, Any], certificate: Certificate, read_array: Callable[[str], np.ndarray]
-) -> CertifiedEstimator:
-    name, settings = description.get("estimator"), description.get("settings")
-    if not (isinstance(name, str) and isinstance(settings, dict)):
-        raise ValueError(f"{_MODEL} lacks the estimator or its settings")
-    if name not in _ESTIMATORS:
-        raise NewerFileError(f"it holds the unknown estimator {name!r:.60}")
-    kind = _estimator_type(name)
-    if unknown := settings.keys() - inspect.signature(kind).parameters.keys():
-        raise NewerFileError(f"{name} has the unknown setting {min(unknown)!r:.60}")
-    model = kind(**{key: unpack(value, read_array) for key, value in settings.items()})
-    model._check_all_settings()
-    fitted = unpack(description.get("fitted"), read_array)
-    if not isinstance(fitted, ModelState):
-        raise ValueError(f"{_MODEL} holds no fitted model")
-    _check_parts_fit(fitted)
-    model._restore(fitted, certificate)
-    if description.get("table_format") is not None:
-        model.table_format_ = description["table_format"]
-    return model
-
-
-def _check_parts_fit(fitted: ModelState) -> None:
-    """Each record has checked itself. Send one row through them all."""
-    encoder, predictor = fitted.trained.encoder, fitted.trained.predictor
-    if len({str(label) for label in fitted.classes}) < max(2, len(fitted.classes)):
-        raise ValueError("it needs two or more different classes")
-    with np.errstate(all="ignore"):
-        row = encoder.transform(np.zeros((1, len(encoder.kinds))))
-        try:
-            predictor.predict(row)
-        except (ValueError, IndexError) as error:
-            raise ValueError(
-                f"the predictor does not fit the encoder's {row.shape[1]:,} columns ({error})"
-            ) from None
-
-
-def _estimator_type(name: str) -> type[CertifiedEstimator]:
-    """Importing an estimator also registers the kinds of record that it is made of."""
-    return getattr(importlib.import_module(f"pacbayes.methods.{_ESTIMATORS[name]}"), name)
+    contents = read_contents(path)
+    with blaming(os.fspath(path)):
+        return contents.estimator()

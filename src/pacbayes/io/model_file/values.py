@@ -11,16 +11,17 @@ import functools
 import math
 import types
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from pacbayes._core.records import RECORD_TYPES, Foreign, Record
+from pacbayes._core.records import Foreign, Record
 from pacbayes.io.model_file.archive import ARRAY_KINDS
 from pacbayes.io.model_file.errors import NewerFileError, UnstorableError
+from pacbayes.io.model_file.kinds import record_type
 from pacbayes.io.model_file.scalars import SPELLING_NAMES, SPELLINGS
 
 _MAX_DEPTH = 32
@@ -49,6 +50,8 @@ class Packer:
             return self._each(value, place)
         if type(value) in (list, range):
             return {"list": self._each(value, place)}
+        if isinstance(value, Mapping):
+            return {"mapping": self._each(value.items(), place)}
         if sp.issparse(value) and value.format == "csr":
             parts = [self.pack(getattr(value, part), f"{place}.{part}") for part in _CSR_PARTS]
             return {"csr": parts, "shape": [int(length) for length in value.shape]}
@@ -99,6 +102,8 @@ def unpack(packed: Any, read_array: Callable[[str], np.ndarray], depth: int = 0)
             return scalar
         case {"list": list(items)}:
             return list(map(inner, items))
+        case {"mapping": list(pairs)}:
+            return dict(map(inner, pairs))
         case {"objects": list(items), "shape": list(shape)}:
             return np.fromiter(map(inner, items), dtype=object, count=len(items)).reshape(shape)
         case {"csr": [data, indices, indptr], "shape": [int(n_rows), int(n_columns)]}:
@@ -126,24 +131,25 @@ def _csr(data: Any, indices: Any, indptr: Any, shape: tuple[int, int]) -> sp.csr
 
 
 def _record(tag: str, fields: dict[str, Any]) -> Record:
-    if tag not in RECORD_TYPES:
+    kind = record_type(tag)
+    if kind is None:
         raise NewerFileError(f"it holds a part of the unknown kind {tag!r:.60}")
     annotations = _annotations(tag)
     if unknown := fields.keys() - annotations.keys():
         raise NewerFileError(f"its {tag} has the unknown field {min(unknown)!r:.60}")
-    for field in dataclasses.fields(RECORD_TYPES[tag]):
+    for field in dataclasses.fields(kind):
         if field.name not in fields and not field.metadata:
             raise ValueError(f"{tag}: {field.name} is missing")
         if not _conforms(value := fields.get(field.name, field.default), annotations[field.name]):
             raise ValueError(f"{tag}: {field.name} cannot be {value!r:.60}")
-    record = RECORD_TYPES[tag](**fields)
+    record = kind(**fields)
     record.validate()
     return record
 
 
 @functools.cache
 def _annotations(tag: str) -> dict[str, Any]:
-    kind = RECORD_TYPES[tag]
+    kind: Any = record_type(tag)
     hints = typing.get_type_hints(kind)
     return {field.name: hints[field.name] for field in dataclasses.fields(kind)}
 

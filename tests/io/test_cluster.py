@@ -49,7 +49,7 @@ def frame():
     ("suffix", "roles"),
     [
         ("parquet", ROLES),
-        ("parquet", Roles("label", group="ward", keep=("counter",), text=("constant",))),
+        ("parquet", Roles("label", group="ward", keep=("counter",), text=("constant",), by=("region", "flag"))),
         ("csv", ROLES),
     ],
 )
@@ -63,6 +63,7 @@ def test_parts_are_read_as_they_are_locally(dask_cluster, frame, suffix, roles, 
     assert np.array_equal(remote.groups, local.groups)
     for name in ("name", "format", "accounts", "notices", "n_unlabelled"):
         assert getattr(remote, name) == getattr(local, name)
+    assert (remote.by is local.by is None) or remote.by.equals(local.by)
     assert "place_in_part" in local.X
     assert local.n_unlabelled == 6
 

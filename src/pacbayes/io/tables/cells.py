@@ -58,7 +58,7 @@ class Block:
 
     strips: list[Strip]
     origin: str  # such as "data.csv, line"
-    lines: np.ndarray
+    lines: np.ndarray | range
     matrix: Any = None  # of LIBSVM text: column j holds the values written with index j
 
 
@@ -72,6 +72,7 @@ class Grid:
     has_header: bool = True
     delimiter: str | None = None
     repeated: frozenset[str] = frozenset()  # names that the header gives more than once
+    n_unnamed: int = 0  # columns at the left that the header gives no name
     sparse: bool = False  # LIBSVM text: the one column is the label, and blocks have a matrix
 
 
@@ -85,7 +86,7 @@ class RawRows:
             )
         self.grid, self.blocks = grid, blocks
         self.sizes = [len(block.lines) for block in blocks]
-        self.kept = np.arange(sum(self.sizes))
+        self.kept = np.arange(n_rows := sum(self.sizes), dtype=np.min_scalar_type(-n_rows))
 
     def __len__(self) -> int:
         return len(self.kept)
@@ -130,6 +131,8 @@ class Cells:
     @cached_property
     def written(self) -> tuple[np.ndarray, list[str]]:
         """Each row's code, and the distinct tidy texts in order of first appearance."""
+        if not any(strip.text.strip(SEPARATOR) for strip in self.strips):
+            return np.zeros(len(self.rows), dtype=np.intp), [""]
         cells = SEPARATOR.join(strip.text for strip in self.strips).split(SEPARATOR)
         codes, raw = pd.factorize(np.array(cells, dtype=object)[self.rows.kept])
         if len(longest := max(raw, key=len)) > MAX_CELL_LENGTH:
@@ -148,6 +151,11 @@ class Cells:
         words = words + [spell_number(number) for number in numbers.tolist()]
         return merge_equal(codes, [words[code] for code in used])
 
+    @property
+    def categorical(self) -> pd.Categorical:
+        """The same as `as_text`, in as little memory as it can take."""
+        return pd.Categorical.from_codes(*self.as_text)
+
     def first(self, where: np.ndarray) -> str:
         """Return the first cell where a mask of the rows is true."""
         codes, words = self.as_text
@@ -163,4 +171,4 @@ class Cells:
 def merge_equal(codes: np.ndarray, words: list[str]) -> tuple[np.ndarray, list[str]]:
     """Return codes into words, with equal words sharing a code."""
     recoded, distinct = pd.factorize(np.array(words, dtype=object))
-    return recoded[codes], distinct.tolist()
+    return recoded.astype(codes.dtype)[codes], distinct.tolist()

@@ -2,19 +2,23 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from pacbayes.io.tables.cells import Cells, spell_number
+from pacbayes.io.tables.cells import Cells, RawRows, spell_number
 from pacbayes.io.tables.errors import MAX_CLASSES, TableError, count, quote, quote_some
 from pacbayes.io.tables.inference import find_twins, na_notice
 from pacbayes.io.tables.missing import Missing, na_is_a_code
 from pacbayes.io.tables.values import TRUTH_VALUES
 
+# What one format adds to a value and another does not: 7.0, and a date's midnight.
+_PADDED = re.compile(r"(-?\d+)\.0|(\d{4}-\d\d-\d\d)(?:[ T]00:00:00|([ T][\d:]{8}))(?:\.0+)?")
+_SAME_TRUTH: dict[Any, Any] = {0: "false", 1: "true", "false": 0, "true": 1}
 _WHOLE = re.compile(r"([+-]?\d{1,18})(?:\.0*|,00?)?", re.ASCII)
 _FRACTION = re.compile(r"[+-]?\d{0,18}[.,]?\d{1,40}(?:[eE][+-]?\d{1,2})?", re.ASCII)
 
@@ -48,14 +52,37 @@ class Labels:
     account: str
 
 
-def drop_unlabelled(cells: Cells, keep_na: bool, missing: Missing, notices: list[str]) -> int:
-    """Stop using the rows that have no label, say so, and return how many there were."""
-    rows, (codes, words) = cells.rows, cells.as_text
+def renamed(words: pd.Categorical, names: list[Any], first: Sequence[Any] = ()) -> pd.Categorical:
+    """Give each category a name, or None for missing. Those in `first` come first, in its order."""
+    others = sorted(set(names).difference(first, [None]))
+    place = {name: code for code, name in enumerate([*first, *others])}
+    codes = np.array([place.get(name, -1) for name in names], np.min_scalar_type(-len(place) - 1))
+    return pd.Categorical.from_codes(codes[words.codes], list(place))
+
+
+def without_unused(words: pd.Categorical) -> pd.Categorical:
+    """Drop the categories that no row has, without the sort by which pandas does it."""
+    is_used = np.zeros(len(words.categories), dtype=bool)
+    is_used[words.codes] = True
+    if is_used.all():
+        return words
+    codes = (np.cumsum(is_used) - 1).astype(words.codes.dtype)[words.codes]
+    return pd.Categorical.from_codes(codes, words.categories[is_used])
+
+
+def drop_unlabelled(
+    rows: RawRows, name: str, y: Any, keep_na: bool, missing: Missing, notices: list[str]
+) -> int:
+    """Stop using the rows that have no label, say so, and return how many there were.
+
+    `y` is a Categorical of what is written, or numbers.
+    """
+    words = list(getattr(y, "categories", ()))
     is_missing = missing.among_text(words, keep_na=keep_na)
-    unlabelled = is_missing[codes]
+    unlabelled = is_missing[y.codes] if words else np.isnan(y)
     if unlabelled.all():
         raise TableError(
-            f"{rows.place()} and later: no row has a label in column {quote(cells.name)}. "
+            f"{rows.place()} and later: no row has a label in column {quote(name)}. "
             "Check that this is the file, and the column, with the labels."
         )
     if n_unlabelled := int(unlabelled.sum()):
@@ -69,46 +96,51 @@ def drop_unlabelled(cells: Cells, keep_na: bool, missing: Missing, notices: list
     return n_unlabelled
 
 
-def read_labels(cells: Cells, exact: bool, notices: list[str]) -> Labels:
-    """Return the labels of rows that all have one. Each class keeps its commonest spelling."""
-    rows, (codes, words) = cells.rows, cells.as_text
-    meanings: list[Any] = words if exact else [_meaning(word) for word in words]
-    _check_classes(f"{rows.grid.name}, column {quote(cells.name)}", set(meanings), len(rows))
-    counts = np.bincount(codes).tolist()
-    spelt: dict[Any, list[str]] = defaultdict(list)  # commonest first
-    totals = Counter[Any]()
-    for code in sorted(range(len(words)), key=lambda code: (-counts[code], words[code])):
-        spelt[meanings[code]].append(words[code])
-        totals[meanings[code]] += counts[code]
-
+def merge_labels(
+    y: pd.Categorical, exact: bool, notices: list[str]
+) -> tuple[pd.Categorical, dict[Any, list[str]]]:
+    """Return written labels as classes, and each class's spellings with the commonest first."""
+    counts = y.value_counts().to_dict()
+    spelt: dict[Any, list[str]] = defaultdict(list)
+    for word in sorted(counts, key=lambda word: (-counts[word], word)):
+        spelt[word if exact else _meaning(word)].append(word)
     if not exact:
         notices += _spelling_notices(list(spelt.values()))
-    if na_is_a_code(words):
+    classes = _classes(spelt, exact)
+    of_word = {word: classes[meaning] for meaning, words in spelt.items() for word in words}
+    y = renamed(y, [of_word[word] for word in y.categories])
+    return y, {classes[meaning]: words for meaning, words in spelt.items()}
+
+
+def read_labels(cells: Cells, exact: bool, notices: list[str]) -> Labels:
+    """Return the labels of rows that all have one. Each class keeps its commonest spelling."""
+    rows = cells.rows
+    y, spelt = merge_labels(cells.categorical, exact, notices)
+    _check_classes(f"{rows.grid.name}, column {quote(cells.name)}", spelt, exact, len(rows))
+    if na_is_a_code(cells.as_text[1]):
         notices.append(na_notice(cells.name))
+    counts = y.value_counts().to_dict()
+    totals = Counter({label: counts[label] for label in spelt})
     rarest, n_rarest = totals.most_common()[-1]
     if n_rarest == 1 and len(rows) >= 20 * len(totals):
-        place = rows.place(codes == meanings.index(rarest))
         notices.append(
-            f"{place}: no other row has the label {quote(spelt[rarest][0])}. It counts as a class "
-            "of its own; if it is a slip, mend it."
+            f"{rows.place(y == rarest)}: no other row has the label {quote(spelt[rarest][0])}. It "
+            "counts as a class of its own; if it is a slip, mend it."
         )
-
-    classes, dtype = _classes(spelt, exact)
-    written = {str(classes[meaning]): spellings[0] for meaning, spellings in spelt.items()}
     shown = [f"{quote(spelt[key][0], 20)} ({total:,})" for key, total in totals.most_common(5)]
     return Labels(
-        np.array([classes[meaning] for meaning in meanings], dtype=dtype)[codes],
-        {label: word for label, word in written.items() if label != word},
+        np.asarray(y),
+        {str(label): words[0] for label, words in spelt.items() if str(label) != words[0]},
         f"the label, {len(spelt)} classes: {', '.join(shown)}{', ...' * (len(spelt) > 5)}",
     )
 
 
-def _classes(spelt: dict[Any, list[str]], exact: bool) -> tuple[dict[Any, Any], type]:
-    """Return the class that the model gets for each meaning, and their type."""
+def _classes(spelt: dict[Any, list[str]], exact: bool) -> dict[Any, Any]:
+    """Return the class that the model gets for each meaning."""
     if all(isinstance(meaning, int) for meaning in spelt):
-        return {meaning: meaning for meaning in spelt}, np.int64
+        return {meaning: meaning for meaning in spelt}
     if not exact and spelt.keys() <= TRUTH_VALUES.keys():
-        return dict(TRUTH_VALUES), np.bool_
+        return dict(TRUTH_VALUES)
     classes = {
         meaning: spellings[0] if isinstance(meaning, str) else spell_number(float(meaning))
         for meaning, spellings in spelt.items()
@@ -117,7 +149,7 @@ def _classes(spelt: dict[Any, list[str]], exact: bool) -> tuple[dict[Any, Any], 
     is_careless = any(len(spellings) > 1 for spellings in spelt.values())
     if is_careless and sorted(classes.values()) != sorted(classes.values(), key=str.casefold):
         classes = {meaning: text.casefold() for meaning, text in classes.items()}
-    return classes, object
+    return classes
 
 
 def _spelling_notices(spelt: list[list[str]]) -> Iterator[str]:
@@ -135,47 +167,99 @@ def _spelling_notices(spelt: list[list[str]]) -> Iterator[str]:
         )
 
 
-def _check_classes(where: str, meanings: set[Any], n_rows: int) -> None:
-    if len(meanings) == 1:
+def _check_classes(where: str, spelt: dict[Any, list[str]], exact: bool, n_rows: int) -> None:
+    if len(spelt) == 1:
+        [words] = spelt.values()
+        merged = f"{quote_some(words, 4)} were read as one label: --exact-labels keeps them apart."
         raise TableError(
             f"{where}: it has only one class, and a classifier needs two or more. "
-            "Check --target, or add rows of another class."
+            + (merged if len(words) > 1 else "Check --target, or add rows of another class.")
         )
-    has_fractions = any(isinstance(meaning, float) for meaning in meanings)
-    most = min(20, max(2, n_rows // 5)) if has_fractions else max(30, n_rows // 2)
-    if len(meanings) > min(MAX_CLASSES, most):
+    types = {type(_meaning(words[0])) for words in spelt.values()}
+    most = min(20, max(2, n_rows // 5)) if float in types and not exact else max(30, n_rows // 2)
+    if len(spelt) > min(MAX_CLASSES, most):
+        too_many = f", past the limit of {MAX_CLASSES:,} classes" * (len(spelt) > MAX_CLASSES)
+        seems = (
+            "looks like an id or free text. Check --target, or group its values into classes"
+            if str in types
+            else "looks continuous: that is regression, and fit trains classifiers. Check "
+            "--target, group its values into classes, or certify a regression model's "
+            "predictions with pacbayes certify --metric 'within(TOLERANCE)'"
+        )
         raise TableError(
-            f"{where}: it has {len(meanings):,} different values in {n_rows:,} rows, so it looks "
-            f"continuous or like an id, not like classes (of which the limit is {MAX_CLASSES:,}). "
-            "Check --target, or group its values into classes."
+            f"{where}: it has {len(spelt):,} different values in {n_rows:,} rows{too_many}, so it "
+            f"{seems}."
         )
+
+
+def class_finder(classes: Sequence[Any], exact: bool = False) -> Callable[[str], Any]:
+    """Return a function from a word to the class that it spells, or None."""
+    by_text = {str(label): label for label in classes}
+    by_meaning = {} if exact else {_meaning(text): label for text, label in by_text.items()}
+    for pair in ((0, 1), ("false", "true")):
+        if by_meaning.keys() <= set(pair):
+            by_meaning |= {_SAME_TRUTH[key]: label for key, label in by_meaning.items()}
+            break
+    return lambda word: by_text.get(word, by_meaning.get(_meaning(word)))
+
+
+def find_class(word: str, classes: Sequence[Any], exact: bool = False) -> Any:
+    """Return the class that a word, such as a flag's, spells; or None."""
+    return class_finder(classes, exact)(word)
 
 
 def match_labels(cells: Cells, classes: np.ndarray, exact: bool, notices: list[str]) -> np.ndarray:
     """Return each row's label as the model's class. Labels that it never saw stay as they are."""
     codes, words = cells.as_text
-    by_text = {str(label): label for label in classes.tolist()}
-    by_meaning = {} if exact else {_meaning(text): label for text, label in by_text.items()}
-    found = [by_text.get(word, by_meaning.get(_meaning(word))) for word in words]
+    found = list(map(class_finder(classes.tolist(), exact), words))
     unknown = np.array([label is None for label in found])
     if not unknown.any():
         return np.array(found, dtype=classes.dtype)[codes]
     notices.append(
         f"The model never saw the label in {count(int(unknown[codes].sum()), 'row')}, starting "
         f"at {cells.rows.place(unknown[codes])}: {quote_some(list(compress(words, unknown)), 5)}. "
-        f"Its classes are {quote_some(list(by_text))}."
+        f"Its classes are {quote_some(list(map(str, classes.tolist())))}."
     )
     labels = [word if new is None else str(new) for word, new in zip(words, found, strict=True)]
     return np.array(labels, dtype=object)[codes]
 
 
-def read_groups(cells: Cells, missing: Missing) -> np.ndarray:
+def as_groups(rows: RawRows, name: str, column: pd.Categorical, missing: Missing) -> pd.Categorical:
     """Return each row's group as text, in which 7 and 7.0 are the same."""
-    codes, words = cells.as_text
-    has_none = missing.among_text(words, keep_na=na_is_a_code(words))[codes]
+    words = (column := without_unused(column)).categories.tolist()
+    has_none = missing.among_text(words, keep_na=na_is_a_code(words))[column.codes]
     if has_none.any():
-        remedy = "Fill it in, with a value of its own if it belongs with no other row"
-        raise TableError(cells.about(has_none, f"this row has no group. {remedy}"))
+        raise TableError(
+            f"{rows.place(has_none)}, column {quote(name)}: this row has no group. "
+            "Fill it in, with a value of its own if it belongs with no other row."
+        )
     # Zeros in front go too: a spreadsheet drops them, and merging groups is the safe mistake.
-    groups = [str(int(whole[1])) if (whole := _WHOLE.fullmatch(word)) else word for word in words]
-    return np.array(groups, dtype=object)[codes]
+    respelt = {w: n for w in words if (m := _WHOLE.fullmatch(w)) and (n := str(int(m[1]))) != w}
+    return renamed(column, [respelt.get(word, word) for word in words]) if respelt else column
+
+
+def read_groups(cells: Cells, missing: Missing) -> np.ndarray:
+    """Return `as_groups` of a column, as an array."""
+    return np.asarray(as_groups(cells.rows, cells.name, cells.categorical, missing), dtype=object)
+
+
+def as_subgroups(columns: dict[str, pd.Categorical], missing: Missing) -> pd.DataFrame | None:
+    """Return the columns that name subgroups, if any, spelt alike in every format."""
+    spelt = {}
+    for name, column in columns.items():
+        words = (column := without_unused(column)).categories.tolist()
+        is_missing = missing.among_text(words, keep_na=na_is_a_code(words))
+        names = [None if no else _bare(word) for word, no in zip(words, is_missing, strict=True)]
+        spelt[name] = renamed(column, names)
+    return pd.DataFrame(spelt) if spelt else None
+
+
+def read_subgroups(rows: RawRows, positions: list[int], missing: Missing) -> pd.DataFrame | None:
+    """Return `as_subgroups` of the columns at these positions."""
+    return as_subgroups({c.name: c.categorical for c in map(rows.cells, positions)}, missing)
+
+
+def _bare(word: str) -> str:
+    if padded := _PADDED.fullmatch(word):
+        return "".join(padded.groups("")).replace("T", " ")
+    return word.capitalize() if word.lower() in TRUTH_VALUES else word

@@ -11,8 +11,8 @@ from pacbayes.io.tables import libsvm
 from pacbayes.io.tables.cells import Grid, RawRows
 from pacbayes.io.tables.errors import TableError, count, quote, quote_some
 from pacbayes.io.tables.formats import open_grid
-from pacbayes.io.tables.labels import drop_unlabelled, match_labels, read_groups
-from pacbayes.io.tables.names import Names, expected, find_column, loose
+from pacbayes.io.tables.labels import drop_unlabelled, match_labels, read_groups, read_subgroups
+from pacbayes.io.tables.names import Names, expected, find_column, find_columns, loose
 from pacbayes.io.tables.options import FileOptions, Request
 from pacbayes.io.tables.schema import FEATURE_KINDS, Column, TableFormat
 from pacbayes.io.tables.training import LabelledRows
@@ -31,7 +31,7 @@ def stream_rows(
     path: str, training: TableFormat, options: FileOptions, carry: Sequence[str], notices: list[str]
 ) -> Iterator[Batch]:
     """Yield a file's rows in order, in batches of bounded size. It need not have labels."""
-    request = Request(options, _known(training, carry), True, notices)
+    request = Request(options, _known(training, carry), True, notices, training.version)
     with open_grid(path, request) as grid:
         if carry and grid.sparse:
             raise TableError(f"{grid.name}: LIBSVM text has no id column. Leave out --id.")
@@ -54,9 +54,10 @@ def read_labelled(
     options: FileOptions,
     target: str | None = None,
     group: str | None = None,
+    by: Sequence[str] = (),
 ) -> LabelledRows:
     """Read a whole labelled file. `target` and `group` replace the training file's columns."""
-    request = Request(options, _known(training, [target, group]))
+    request = Request(options, _known(training, [target, group, *by]), version=training.version)
     with open_grid(path, request) as grid:
         flags = {} if grid.sparse else {"label": ("--target", target), "group": ("--group", group)}
         roles = {
@@ -67,13 +68,20 @@ def read_labelled(
         roles |= {column.kind: features.found[column] for column in stored}
         if "label" not in roles:
             roles["label"] = _only_other_column(grid, [*features.found.values(), *roles.values()])
+        subgroups = find_columns(grid, "--by", by)
         rows = RawRows(grid, list(grid.blocks))
 
-    missing, notices, label = features.converter.missing, request.notices, roles["label"]
-    n_unlabelled = drop_unlabelled(rows.cells(label), "NA" in classes.tolist(), missing, notices)
-    y = match_labels(rows.cells(label), classes, training.exact_labels, notices)
+    missing, notices, label = (
+        features.converter.missing,
+        request.notices,
+        rows.cells(roles["label"]),
+    )
+    keep_na = "NA" in classes.tolist()
+    n_unlabelled = drop_unlabelled(rows, label.name, label.categorical, keep_na, missing, notices)
+    y = match_labels(rows.cells(roles["label"]), classes, training.exact_labels, notices)
     groups = read_groups(rows.cells(roles["group"]), missing) if "group" in roles else None
-    return LabelledRows(grid.name, features.read(rows), y, groups, training, notices, n_unlabelled)
+    X, named = features.read(rows), read_subgroups(rows, subgroups, missing)
+    return LabelledRows(grid.name, X, y, groups, training, notices, n_unlabelled, by=named)
 
 
 def _known(training: TableFormat, given: Sequence[str | None]) -> set[str]:

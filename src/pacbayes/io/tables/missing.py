@@ -6,10 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 
 _SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
+NEWER_ERRORS = (
+    "#SPILL!",
+    "#CALC!",
+    "#FIELD!",
+    "#BLOCKED!",
+    "#CONNECT!",
+    "#BUSY!",
+    "#UNKNOWN!",
+    "#ERROR!",
+)
 # "None", "Na" and "-" are real categories, so they are missing only among numbers and dates.
 _AMONG_TEXT = frozenset(
     ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "\\N", *_SPREADSHEET_ERRORS)
-)
+).union(NEWER_ERRORS)
 _AMONG_VALUES = frozenset(word.lower() for word in _AMONG_TEXT) | {
     *("none", "nil", "nat", "n.a.", "-nan", "missing"),
     *("-", "--", "–", "—", ".", ".."),

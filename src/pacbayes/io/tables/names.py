@@ -11,8 +11,8 @@ from pacbayes.io.tables.errors import TableError, quote, quote_some
 
 
 def loose(name: str) -> str:
-    """Return what is left of a name without letter case, spaces, hyphens and underscores."""
-    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
+    """Return a name without letter case, spaces, hyphens, underscores or the # of a comment."""
+    return re.sub(r"[\s_-]+|^# (?=.)", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def expected(names: Iterable[str | None]) -> set[str]:
@@ -70,6 +70,12 @@ class Names:
         spellings = {loose(known)[:100]: known for known in self.names[:5000]}
         close = difflib.get_close_matches(loose(name)[:100], spellings, n=1, cutoff=0.6)
         return spellings[close[0]] if close else None
+
+
+def find_columns(grid: Grid, flag: str, texts: Sequence[str]) -> list[int]:
+    """Like `find_column`, for lists with commas, unless one column has that very name."""
+    lists = [text.split(",") if Names(grid.names).find(text) is None else [text] for text in texts]
+    return list(dict.fromkeys(find_column(grid, flag, name) for names in lists for name in names))
 
 
 def find_column(grid: Grid, flag: str, name: str) -> int:

@@ -3,6 +3,9 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+# The version of the reader's rules. A model's files are read by the version that it records, since
+# its fingerprint is of the values that those rules gave.
+FORMAT_VERSION = 2
 DECIMAL_MARKS = ("point", "comma")
 DATE_ORDERS = ("dmy", "mdy")
 
@@ -34,6 +37,8 @@ class Roles:
     keep: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
     exact_labels: bool = False
+    by: tuple[str, ...] = ()  # subgroups; they are features too, unless dropped
+    version: int = FORMAT_VERSION  # of the rules by which to read
 
 
 @dataclass
@@ -44,6 +49,9 @@ class Request:
     known: Collection[str] = ()  # loose names that the header is expected to hold
     streamed: bool = False  # for predictions: rows of empty cells keep their place
     notices: list[str] = field(default_factory=list)
+    version: int = FORMAT_VERSION
+    only: Collection[str] | None = None  # loose names of the columns whose cells will be used
+    partitions: Collection[str] = ()  # columns that the names of folders give
 
     def notice(self, text: str) -> None:
         """Record a notice once, however many blocks or parts give rise to it."""

@@ -84,7 +84,8 @@ def to_grid(name: str, records: Iterator[Record], request: Request, delimiter: s
     above = [0, *lines][start + has_header + has_units]
     body = chain((record for record in sample if record[0] > above), records)
     shape = _Shape(origin, header, needed, request, is_sheet=delimiter is None)
-    return Grid(name, names, shape.blocks(body), has_header, delimiter, repeated)
+    n_unnamed = next((at for at, cell in enumerate(header) if tidy(cell)), 0)
+    return Grid(name, names, shape.blocks(body), has_header, delimiter, repeated, n_unnamed)
 
 
 @dataclass

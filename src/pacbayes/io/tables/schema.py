@@ -5,10 +5,17 @@ from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from typing import Any, get_args, get_origin
 
 from pacbayes.io.tables.errors import MAX_COLUMNS, MAX_SPARSE_FEATURES
-from pacbayes.io.tables.options import DATE_ORDERS, DECIMAL_MARKS, FileOptions, Roles
+from pacbayes.io.tables.missing import NEWER_ERRORS
+from pacbayes.io.tables.options import (
+    DATE_ORDERS,
+    DECIMAL_MARKS,
+    FORMAT_VERSION,
+    FileOptions,
+    Roles,
+)
 
-FORMAT_VERSION = 1
 FEATURE_KINDS = ("number", "date", "text")
+_ADDED = {"by": [], "categorical": False}  # what version 1 lacks
 _KINDS = (*FEATURE_KINDS, "label", "group", "ignored")
 
 
@@ -20,6 +27,7 @@ class Column:
     kind: str
     unit: str = ""  # written beside its numbers, such as "%" or "kg"
     na_is_text: bool = False  # NA is one of its codes, not a missing value
+    categorical: bool = False  # text that is categories whatever it looks like
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,8 @@ class TableFormat:
     spellings: dict[str, str] = field(default_factory=dict)  # from str(class) to what was written
     sparse_width: int | None = None  # the number of features, for LIBSVM text
     first_index: int = 1
+    by: tuple[str, ...] = ()  # the columns that name subgroups
+    version: int = FORMAT_VERSION
 
     @property
     def features(self) -> list[Column]:
@@ -55,13 +65,16 @@ class TableFormat:
         def names(*kinds: str) -> tuple[str, ...]:
             return tuple(column.name for column in self.columns if column.kind in kinds)
 
+        text = [c for c in self.features if c.categorical or (c.kind, self.version) == ("text", 1)]
         roles = Roles(
             target=target or next(iter(names("label")), None),
             group=group or next(iter(names("group")), None),
             drop=names("ignored"),
-            keep=names("number", "date"),
-            text=names("text"),
+            keep=names(*FEATURE_KINDS),
+            text=tuple(column.name for column in text),
             exact_labels=self.exact_labels,
+            by=self.by,
+            version=self.version,
         )
         return roles, self.with_marks(options)
 
@@ -70,21 +83,21 @@ class TableFormat:
         return replace(
             options,
             missing=self.missing + options.missing,
-            not_missing=self.not_missing + options.not_missing,
+            not_missing=self.not_missing + options.not_missing + NEWER_ERRORS * (self.version == 1),
         )
 
     def to_dict(self) -> dict[str, Any]:
         """Return the format as JSON values."""
-        return dict(json.loads(json.dumps(asdict(self))), version=FORMAT_VERSION)
+        return dict(json.loads(json.dumps(asdict(self))))
 
     @classmethod
     def from_dict(cls, values: Any) -> "TableFormat":
         """Return the format that `to_dict` stored, trusting nothing about it."""
         _require(isinstance(values, dict) and type(values.get("version")) is int, "version")
-        if values["version"] != FORMAT_VERSION:
+        if not 1 <= values["version"] <= FORMAT_VERSION:
             raise ValueError(
                 f"its record of the training table has version {values['version']}, and this "
-                f"pacbayes reads version {FORMAT_VERSION}. Upgrade pacbayes."
+                f"pacbayes reads versions up to {FORMAT_VERSION}. Upgrade pacbayes."
             )
         read: TableFormat = _typed(values, cls, "table")
         kinds, width = [column.kind for column in read.columns], read.sparse_width
@@ -113,7 +126,7 @@ def _typed(value: Any, hint: Any, name: str) -> Any:
     if get_origin(hint) is dict:
         return {key: _typed(item, str, name) for key, item in _typed(value, dict, name).items()}
     if isinstance(hint, type) and is_dataclass(hint):
-        get = _typed(value, dict, name).get
-        return hint(*(_typed(get(item.name), item.type, item.name) for item in fields(hint)))
+        given = _ADDED | _typed(value, dict, name)
+        return hint(*(_typed(given.get(item.name), item.type, item.name) for item in fields(hint)))
     _require(type(value) in (get_args(hint) or [hint]), name)
     return value

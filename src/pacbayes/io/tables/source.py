@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 from pacbayes.io.tables.errors import MAX_LINE_LENGTH, TableError, check_size, reported_as_damage
+from pacbayes.io.tables.options import Request
 
 STDIN = "-"
 _CHUNK = 2**20
@@ -31,7 +32,8 @@ _ENCODINGS = {"utf_32": 0, "utf_16": 1, "utf_8": 2, "cp1252": 3, "utf_16_le": 4,
 def expand(path: str) -> list[str]:
     """Return a path, a pattern's matches or a folder's parts, with part-2 before part-10."""
     if os.path.isdir(path):
-        found = glob.glob(os.path.join(glob.escape(path), "*.parquet"))
+        patterns = (f"{glob.escape(path)}/{'*=*/' * depth}*.parquet" for depth in range(10))
+        found: list[str] = next(filter(None, map(glob.glob, patterns)), [])  # year=2024/month=1/
         problem = "this is a folder with no Parquet parts. Name a file in it"
     elif path == STDIN or os.path.exists(path) or not re.search(r"[*?\[]", path):
         return [path]
@@ -60,13 +62,15 @@ class Source:
             self.file.seek(0)
         return head
 
-    def text_blocks(self, encoding: str | None, notices: list[str]) -> Generator[str, None, None]:
+    def text_blocks(self, request: Request) -> Generator[str, None, None]:
         """Yield the text in blocks of whole lines. NULs, which pad some exports, become spaces."""
         with reported_as_damage(self.name, "file"):
             try:
-                encoding = encoding or self._encoding(notices)
+                encoding = request.options.encoding or self._encoding(request)
                 self.file.seek(0)
-                with io.TextIOWrapper(self.file, encoding) as text:
+                text = io.TextIOWrapper(self.file, encoding)
+                with ExitStack() as stack:
+                    stack.callback(text.detach)  # the file stays open
                     while block := text.read(_CHUNK):
                         rest = text.readline(MAX_LINE_LENGTH)
                         self._check_size(len(rest))
@@ -79,9 +83,10 @@ class Source:
                     "--encoding (cp1252, shift_jis, ...), or save the table as CSV in UTF-8."
                 ) from error
 
-    def _encoding(self, notices: list[str]) -> str:
+    def _encoding(self, request: Request) -> str:
         import charset_normalizer
 
+        self.file.seek(0)
         sample = chunk = self.file.read(_CHUNK)
         while chunk.isascii() and (chunk := self.file.read(_CHUNK)):
             self._check_size()
@@ -95,7 +100,7 @@ class Source:
             matches, key=lambda m: ("\0" in str(m)[:2], _ENCODINGS[m.encoding]), default=None
         )
         if best and best.encoding == "cp1252":
-            notices.append(
+            request.notice(
                 f"{self.name} is not UTF-8, so it was read as cp1252 (Western European Windows). "
                 "If letters look wrong, name its encoding with --encoding."
             )

@@ -1,5 +1,6 @@
 """Reading a training file: the one time that its columns' kinds are decided."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,13 +13,18 @@ from pacbayes.io.tables.cells import Grid, RawRows
 from pacbayes.io.tables.errors import TableError, quote, quote_some
 from pacbayes.io.tables.formats import open_grid
 from pacbayes.io.tables.inference import Decision, DependenceNotice, decide, ignored
-from pacbayes.io.tables.labels import drop_unlabelled, read_groups, read_labels
+from pacbayes.io.tables.labels import drop_unlabelled, read_groups, read_labels, read_subgroups
 from pacbayes.io.tables.missing import na_is_a_code
-from pacbayes.io.tables.names import Names, by_position, expected, find_column
+from pacbayes.io.tables.names import by_position, expected, find_column, find_columns
 from pacbayes.io.tables.options import FileOptions, Request, Roles
 from pacbayes.io.tables.schema import Column, TableFormat
 from pacbayes.io.tables.values import Converter, settled
 
+# What pandas, Dask and R call an index that has no name. It can tell where a row stood in a file
+# that was sorted by label.
+_SAVED_INDEX = re.compile(
+    r"Unnamed: 0(\.\d+)*|__index_level_\d+__|__null_dask_index__|row[._]?names|\.\.\.1"
+)
 _CONVENTIONS = {"comma": ", decimal comma", "dmy": ", day first", "mdy": ", month first"}
 
 
@@ -34,6 +40,7 @@ class LabelledRows:
     notices: list[str]
     n_unlabelled: int
     accounts: list[tuple[str, str]] = field(default_factory=list)  # how each column was read
+    by: pd.DataFrame | None = None  # the columns that name subgroups
 
     @property
     def n_rows(self) -> int:
@@ -66,17 +73,17 @@ def read_training(path: str, roles: Roles, options: FileOptions | None = None) -
 
 def training_request(roles: Roles, options: FileOptions | None) -> Request:
     """Return what to ask of a training file's grid."""
-    given = [roles.target, roles.group, *roles.drop, *roles.keep, *roles.text]
-    return Request(options or FileOptions(), expected(given))
+    given = [roles.target, roles.group, *roles.drop, *roles.keep, *roles.text, *roles.by]
+    return Request(options or FileOptions(), expected(given), version=roles.version)
 
 
 def assign_roles(grid: Grid, roles: Roles, request: Request) -> dict[int, str]:
     """Return the flag that names each column, for those that one does. The target's is first."""
     if grid.sparse:
-        if roles.group or roles.drop or roles.keep or roles.text:
+        if roles.group or roles.drop or roles.keep or roles.text or roles.by:
             raise TableError(
                 f"{grid.name}: this is LIBSVM text, which has no named columns. "
-                "Leave out --group, --drop, --keep and --text."
+                "Leave out --group, --by, --drop, --keep and --text."
             )
         if roles.target is not None:
             request.notice(
@@ -88,14 +95,12 @@ def assign_roles(grid: Grid, roles: Roles, request: Request) -> dict[int, str]:
             f"{grid.name}: say which column holds the labels, with --target. "
             f"The last is {quote(grid.names[-1])}, of {quote_some(grid.names, 12)}."
         )
-    wanted = [("--target", roles.target)] + [("--group", roles.group or "")] * bool(roles.group)
+    wanted = [("--target", find_column(grid, "--target", roles.target))]
+    wanted += [("--group", find_column(grid, "--group", roles.group))] if roles.group else []
     for flag, texts in (("--drop", roles.drop), ("--keep", roles.keep), ("--text", roles.text)):
-        for text in texts:  # a list with commas, unless one column has that very name
-            parts = [text] if Names(grid.names).find(text) is not None else text.split(",")
-            wanted += [(flag, part) for part in parts]
+        wanted += [(flag, position) for position in find_columns(grid, flag, texts)]
     flags: dict[int, str] = {}
-    for flag, name in wanted:
-        position = find_column(grid, flag, name)
+    for flag, position in wanted:
         earlier = flags.setdefault(position, flag)
         if (earlier, flag) == ("--keep", "--text"):
             flags[position] = flag
@@ -132,9 +137,12 @@ def read_rows(
     converter, target = Converter(request, grid.delimiter), next(iter(flags))
     cells = rows.cells(target)
     label = Column(cells.name, "label", na_is_text=na_is_a_code(cells.as_text[1]))
-    n_unlabelled = drop_unlabelled(cells, label.na_is_text, converter.missing, notices)
+    n_unlabelled = drop_unlabelled(
+        rows, label.name, cells.categorical, label.na_is_text, converter.missing, notices
+    )
     labels = read_labels(rows.cells(target) if n_unlabelled else cells, roles.exact_labels, notices)
 
+    by = read_subgroups(rows, find_columns(grid, "--by", roles.by), converter.missing)
     groups, decisions = None, []
     for position, name in enumerate(grid.names):
         flag = flags.get(position)
@@ -145,6 +153,8 @@ def read_rows(
             decision = Decision(Column(name, "group"), f"the groups, {len(set(groups)):,} of them")
         elif flag == "--drop":
             decision = ignored(name, "--drop")
+        elif flag is None and (position < grid.n_unnamed or _SAVED_INDEX.fullmatch(name)):
+            decision = ignored(name, "it is a saved row index (--keep uses it)")
         else:
             keep, as_text = flag == "--keep", flag == "--text"
             decision = decide_on(converter, rows, position, keep=keep, as_text=as_text)
@@ -178,7 +188,9 @@ def read_rows(
         spellings=labels.spellings,
         sparse_width=width,
         first_index=first,
+        by=() if by is None else tuple(by),
+        version=roles.version,
     )
     return LabelledRows(
-        grid.name, X, labels.values, groups, record, notices, n_unlabelled, accounts
+        grid.name, X, labels.values, groups, record, notices, n_unlabelled, accounts, by
     )

@@ -1,0 +1,135 @@
+"""A table of labels and another model's predictions, and columns that name subgroups."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pacbayes.io.tables import (
+    FileOptions,
+    Roles,
+    TableError,
+    TableFormat,
+    find_class,
+    read_labelled,
+    read_predictions,
+    read_training,
+    records,
+)
+from tests.io.tables.samples import read, said, save
+
+FRAME = pd.DataFrame(
+    {
+        "truth": ["Yes", "no", None, "yes", "Yes", "no"],
+        "answer": ["YES", None, "no", "I cannot say", "no", "No"],
+        "p": [0.9, 0.25, 0.5, np.nan, 1e-7, 0],
+        "site": [1, 2, 3, None, 1, 2],
+        "adult": [True, False, True, True, False, True],
+        "day": pd.to_datetime(["2024-01-31"] * 3 + ["2024-02-01"] * 3),
+        "user": [7, 7, None, 8, 9, 9],
+        "prompt": ["a,\nb"] * 6,
+    }
+)
+WRITERS = {
+    "a.csv": lambda path: FRAME.to_csv(path, index=False),
+    "a.xlsx": lambda path: FRAME.to_excel(path, index=False),
+    "a.parquet": FRAME.to_parquet,
+    "a.jsonl.gz": lambda path: FRAME.to_json(path, orient="records", lines=True, date_format="iso"),
+}
+
+
+def values(column):
+    return [None if pd.isna(value) else value for value in column]
+
+
+def predictions(folder, content, **how):
+    return read_predictions(save(folder, content), target="y", prediction="p", **how)
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_format_gives_the_same_values(tmp_path, name):
+    WRITERS[name](path := str(tmp_path / name))
+    by = ("site,adult", "Day")
+    rows = read_predictions(
+        path, target="Truth", prediction="answer", scores=["p"], by=by, group="user"
+    )
+    assert list(rows.y) == ["yes", "no", "yes", "yes", "no"]
+    assert values(rows.predictions) == ["yes", None, "I cannot say", "no", "no"]
+    assert list(rows.predictions.categories) == ["no", "yes", "I cannot say"]
+    np.testing.assert_array_equal(rows.scores, [[0.9], [0.25], [np.nan], [1e-7], [0]])
+    assert {name: values(column) for name, column in rows.by.items()} == {
+        "site": ["1", "2", None, "1", "2"],
+        "adult": ["True", "False", "True", "False", "True"],
+        "day": ["2024-01-31"] * 2 + ["2024-02-01"] * 3,
+    }
+    assert list(rows.groups) == ["7", "7", "8", "9", "9"]
+    assert (rows.n_unlabelled, rows.columns["--target"]) == (1, ["truth"])
+
+    table = read_training(path, Roles("truth", by=by, drop=("day",)))
+    pd.testing.assert_frame_equal(table.by, rows.by)
+    assert "site" in table.X
+    assert "day" not in table.X
+    stored = TableFormat.from_dict(table.format.to_dict())
+    later = read_labelled(path, stored, np.unique(table.y), FileOptions(), by=stored.by)
+    pd.testing.assert_frame_equal(later.by, rows.by)
+
+
+@pytest.mark.parametrize(
+    ("body", "how", "labels", "predicted"),
+    [
+        ("1,1.0\n0,+0\n1,0.7\n", {}, [1, 0, 1], [1, 0, "0.7"]),
+        ("true,1\nFALSE,0\n", {}, [True, False], [True, False]),
+        ("1,True\n0,true\n", {}, [1, 0], [1, 1]),
+        ("a,A\nA,A\n", {"exact_labels": True}, ["a", "A"], ["A", "A"]),
+        ("A,b\nz,Z\n", {"classes": ["b", "a"]}, ["a", "z"], ["b", "z"]),
+        ("1,2\n1,1\n", {"classes": np.array([1, 2])}, [1, 1], [2, 1]),
+        ("NA,NA\nEU,?\n", {}, ["NA", "EU"], ["NA", None]),
+        ("1.5,$2\nNA,3\n2,\n", {"numeric": True}, [1.5, 2.0], [2.0, None]),
+    ],
+)
+def test_predictions_are_matched_to_the_labels(tmp_path, body, how, labels, predicted):
+    rows = predictions(tmp_path, "y,p\n" + body, **how)
+    assert (values(rows.y), values(rows.predictions)) == (labels, predicted)
+    assert isinstance(rows.y.tolist()[0], bool) == isinstance(labels[0], bool)
+
+
+def test_blocks_do_not_matter(tmp_path, monkeypatch):
+    monkeypatch.setattr(records, "block_rows", lambda width: 2)
+    rows = predictions(tmp_path, "y,p\nNA,EU\nNA,NA\n,EU\nEU,\nAS,as\n")
+    assert values(rows.y) == ["NA", "NA", "EU", "AS"]
+    assert values(rows.predictions) == ["EU", "NA", None, "AS"]
+    assert said(rows, "data.csv, line 4")
+
+
+@pytest.mark.parametrize(
+    ("content", "how", "message"),
+    [
+        ("y,p,s\na,a,1\nb,a,high\n", {"scores": ["s"]}, "line 3, column 's': 'high' is not a num"),
+        ("y,p,g\na,a,1\nb,a,\n", {"group": "g"}, "line 3, column 'g': this row has no group"),
+        ("y,p\na,a\n", {"scores": ["y"]}, "its own prediction"),
+        ("y,p\n,a\n", {}, "no row has a label"),
+        ("y,q\na,a\n", {}, "no column 'p' for --prediction"),
+        ("1 1:2\n", {}, "LIBSVM"),
+        ('{"y": 1, "p": 1}\n\n{"y": 1,\n', {}, "line 3: this is not one whole JSON object"),
+        ('[{"y": 1, "p": 1}]', {}, "line 1.*JSON Lines"),
+    ],
+)
+def test_bad_files_name_the_cause(tmp_path, content, how, message):
+    with pytest.raises(TableError, match=message):
+        predictions(tmp_path, content, **how)
+
+
+def test_json_keys_may_be_nested_late_or_absent(tmp_path):
+    rows = [{"doc": {"label": at % 2}, "x": at / 4, "note": "n" * 999} for at in range(1100)]
+    rows.append({"late": "\ud83d", "doc": {"label": 1}})
+    table = read(tmp_path, "".join(json.dumps(row) + "\n" for row in rows), "doc.label")
+    np.testing.assert_array_equal(table.X["x"], [*np.arange(1100) / 4, np.nan])
+    assert values(table.X["late"][-2:]) == [None, "\\ud83d"]
+    assert table.y[:3].tolist() == [0, 1, 0]
+
+
+def test_a_flag_names_a_class_as_a_file_does():
+    assert find_class("FRAUD", ["fraud", "ok"]) == "fraud"
+    assert find_class("1", [False, True]) is True
+    assert find_class("FRAUD", ["fraud", "ok"], exact=True) is None

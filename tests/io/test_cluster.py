@@ -49,7 +49,12 @@ def frame():
     ("suffix", "roles"),
     [
         ("parquet", ROLES),
-        ("parquet", Roles("label", group="ward", keep=("counter",), text=("constant",), by=("region", "flag"))),
+        (
+            "parquet",
+            Roles(
+                "label", group="ward", keep=("counter",), text=("constant",), by=("region", "flag")
+            ),
+        ),
         ("csv", ROLES),
     ],
 )

@@ -77,7 +77,11 @@ class Source:
                         # DOS programs end a file with \x1a.
                         block = (block + rest).lstrip("\ufeff").rstrip("\x1a").replace("\0", " ")
                         yield block if block.endswith("\n") else block + "\n"
-            except (UnicodeError, LookupError) as error:
+            except LookupError as error:
+                raise TableError(
+                    f"--encoding {encoding!r} is not a known text encoding, such as cp1252."
+                ) from error
+            except UnicodeError as error:
                 raise TableError(
                     f"{self.name}: this is not {encoding} text ({error}). Name its encoding with "
                     "--encoding (cp1252, shift_jis, ...), or save the table as CSV in UTF-8."

@@ -52,6 +52,14 @@ SENTENCES = {
     f"too many for chance. {_NEW_ROWS}",
     "no-label-known": "None of these labels, such as {label}, is known to {model}, whose labels "
     "are like {known}, so every row counts as an error.",
+    # Notices about columns
+    "column-left-out": "The model leaves out {column}: its values on the reserved rows all differ "
+    "and share few words, as identifiers do.",
+    "column-mostly-new": "The model learns little from {column}: about {percent}% of its values "
+    "will be categories that the reserved rows did not teach.",
+    "unknown-values": "Most values of {column}, such as {value}, are unknown to the model, which "
+    "ignores them. Check that they are spelt as in training: the guarantee is only on rows from "
+    "the same source.",
     # Notices about users' own objects
     "earlier-steps": "The pipeline's earlier steps ({steps}) were fitted on rows that the bound "
     "counts, which voids the guarantee. Move them into preprocessor=.",

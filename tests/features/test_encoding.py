@@ -1,11 +1,15 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
 
+import pacbayes
 from pacbayes.data.columns import Kind, as_table, column_kinds
-from pacbayes.features.encoding import PlainEncoder, fit_table_encoders
-from tests.support import messy_frame
+from pacbayes.features.choice import fit_table_encoders
+from pacbayes.features.encoding import PlainEncoder
+from tests.support import blobs, messy_frame
 
 
 def encoder_for(X, scaling="standard"):
@@ -74,3 +78,63 @@ def test_errors_name_the_column():
         encoder_for(frame).transform(frame.assign(height=np.inf))
     with pytest.raises(ValueError, match="'age' of X holds a gap"):
         PlainEncoder(column_kinds(frame)).transform(frame.assign(age=np.nan))
+
+
+@pytest.mark.parametrize("container", [np.array, sp.csr_matrix])
+@pytest.mark.parametrize("scaling", ["standard", "soft", "range", "common"])
+def test_wild_values_move_no_scale_and_keep_their_order(container, scaling):
+    rng = np.random.default_rng(0)
+    clean = np.column_stack([rng.normal(5, 1, 200), rng.random(200) < 0.2])
+    wild = np.vstack([clean, [[999_999, 999_999], [999_999_999, 999_999_999]]])
+    expected = encoder_for(container(clean), scaling).transform(clean)
+    encoded = encoder_for(container(wild), scaling).transform(wild)
+    np.testing.assert_allclose(encoded[:200], expected, atol=1e-9)
+    assert (encoded[:200].max(axis=0) < encoded[200]).all()
+    assert ((encoded[200] < encoded[201]) & (encoded[201] < 12)).all()
+
+
+def test_indicators_pixels_and_skewed_columns_are_not_taken_for_wild():
+    rng = np.random.default_rng(0)
+    rare = rng.random(500) < 0.03
+    pixels = np.where(rng.random(500) < 0.9, 0, rng.integers(256, size=500))
+    X = np.column_stack([rare, pixels, rng.exponential(size=500), rare * rng.lognormal(8, 1, 500)])
+    np.testing.assert_allclose(encoder_for(X).scale, X.std(axis=0))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        pacbayes.PBGD1(kernel="linear"),
+        pacbayes.PBGD2(),
+        pacbayes.SubsampleEnsemble(),
+        pacbayes.CertifiedClassifier(),
+    ],
+    ids=repr,
+)
+def test_a_few_wild_values_ruin_no_method(model):
+    X, y = blobs(600, n_columns=2)
+    X[:300:23] = 999_999_999
+    assert model.set_params(random_state=0).fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.93
+
+
+@pytest.mark.filterwarnings("ignore::pacbayes.CertificateWarning")
+def test_very_wide_sparse_rows_cost_only_the_columns_in_use(tmp_path):
+    rng, width = np.random.default_rng(0), 2_000_000
+    y = rng.integers(2, size=100)
+    columns = np.column_stack([rng.integers(width - 2, size=100), width - 1 - y]).ravel()
+    X = sp.csr_matrix((np.ones(200), columns, np.arange(0, 201, 2)), (100, width))
+    model = pacbayes.CertifiedClassifier(random_state=0).fit(X, y)
+    assert len(pickle.dumps(model)) < 1.5 * width  # a byte for each column's kind
+    pacbayes.save(model, tmp_path / "wide.pbm")
+    np.testing.assert_array_equal(pacbayes.load(tmp_path / "wide.pbm").predict(X), y)
+
+
+def test_very_wide_rows_keep_the_columns_that_no_reserved_row_fills():
+    X, y = blobs(300)
+    narrow = sp.csr_matrix(np.column_stack([X, np.eye(300)[:, :20]]))
+    wide = sp.hstack([narrow, sp.csr_matrix((300, 100_000))], format="csr")
+    model = pacbayes.PBGD1(kernel="linear", random_state=0).fit(wide, y)
+    encoder = model._fitted.trained.encoder
+    assert len(encoder.columns) < 24
+    assert encoder.transform(wide).nnz == narrow.nnz
+    assert model.score(wide, y) > 0.93

@@ -8,21 +8,27 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.linalg
+import scipy.sparse as sp
 
-from pacbayes.data.sample import Sample
+from pacbayes.data.columns import numbers_of
+from pacbayes.data.rows import Table
+from pacbayes.data.sample import RECIPE, Sample
 from pacbayes.features.encoding import (
-    SCALINGS,
     Encoder,
     PlainEncoder,
-    Scaling,
+    TableEncoder,
+    WideEncoder,
     fit_foreign_encoder,
-    fit_table_encoders,
 )
 from pacbayes.features.ridge import rbf_grams
+from pacbayes.features.scales import SCALINGS, Scaling, dense_spreads, sparse_spreads
+from pacbayes.features.text_columns import TextColumns, learn_text_columns
 
 _MAX_ROWS_FOR_STATISTICS = 50_000
 _MAX_ROWS_FOR_SCALING = 200
+_WIDE = 100_000  # with more sparse columns, an encoder lists only those in use
 
 
 def small_reserve(n_draws: int) -> int:
@@ -30,18 +36,31 @@ def small_reserve(n_draws: int) -> int:
     return min(n_draws // 4, math.ceil(2 * math.sqrt(n_draws)))
 
 
+def draws_of(sample: Sample, numbers: np.ndarray) -> np.ndarray:
+    """For each of these rows, its draw, numbered from 0 in order of appearance."""
+    return np.asarray(pd.factorize(numbers if sample.groups is None else sample.groups[numbers])[0])
+
+
 def candidate_encoders(
     preprocessor: Any,
     sample: Sample,
     reserved: np.ndarray,
     scalings: tuple[Scaling, ...] = SCALINGS,
+    texts: TextColumns | None = None,
 ) -> list[Encoder]:
-    """The encoders that `preprocessor` allows, fitted on the reserved rows."""
+    """The encoders that `preprocessor` allows, fitted on the reserved rows.
+
+    `texts` is how to encode the text columns, if the caller has decided that.
+    """
     if preprocessor is None:
         return [PlainEncoder(sample.kinds)]
     if isinstance(preprocessor, str):
-        table = sample.rows.take(reserved[:_MAX_ROWS_FOR_STATISTICS])
-        return [*fit_table_encoders(table, sample.kinds, scalings)]
+        reserved = reserved[:_MAX_ROWS_FOR_STATISTICS]
+        table, kinds, recipe = sample.rows.take(reserved), sample.kinds, sample.recipe
+        if recipe > 1 and sp.issparse(table) and table.shape[1] > _WIDE:
+            return [*_fit_wide_encoders(table, kinds, scalings)]
+        texts = texts or learn_text_columns(table, kinds, recipe, draws_of(sample, reserved))
+        return [*fit_table_encoders(table, kinds, scalings, recipe, texts)]
     table, y = sample.rows.take(reserved), sample.classes[sample.labels[reserved]]
     return [fit_foreign_encoder(preprocessor, table, sample.kinds, y, sample.seed)]
 
@@ -52,15 +71,18 @@ def learn_encoder(
     reserved: np.ndarray,
     scalings: tuple[Scaling, ...] = SCALINGS,
     row_losses: Callable[[Encoder], np.ndarray] | None = None,
+    texts: TextColumns | None = None,
 ) -> Encoder:
     """The first scaling, unless another lowers some reserved rows' loss by a standard error."""
-    encoders = candidate_encoders(preprocessor, sample, reserved, scalings)
+    encoders = candidate_encoders(preprocessor, sample, reserved, scalings, texts)
     if len(encoders) == 1:
         return encoders[0]
     judge = row_losses or functools.partial(_rbf_losses, sample, reserved[:_MAX_ROWS_FOR_SCALING])
     losses = np.array([judge(encoder) for encoder in encoders])
     gains = losses[0] - losses
     evidence = gains.mean(axis=1) - gains.std(axis=1) / math.sqrt(losses.shape[1])
+    if sample.recipe > 1:  # two scalings may differ by rounding alone
+        evidence = evidence >= evidence.max() - 1e-9
     return encoders[int(np.argmax(evidence))]
 
 
@@ -70,3 +92,44 @@ def _rbf_losses(sample: Sample, numbers: np.ndarray, encoder: Encoder) -> np.nda
     inverse = scipy.linalg.inv(gram + 1 + 0.3 * np.eye(len(gram)), check_finite=False)
     targets = sample.labels[numbers, None] == np.unique(sample.labels[numbers])
     return np.asarray((((inverse @ targets) / inverse.diagonal()[:, None]) ** 2).sum(axis=1))
+
+
+def fit_table_encoders(
+    table: Table,
+    kinds: np.ndarray,
+    scalings: tuple[Scaling, ...] = SCALINGS,
+    recipe: int = RECIPE,
+    texts: TextColumns | None = None,
+) -> list[TableEncoder]:
+    """One encoder for each scaling (just one if no column of numbers varies).
+
+    "standard" divides each column by its deviation, "soft" then squashes outliers, "range" divides
+    by a quarter of its range, and "common" gives all columns one scale, which suits pixels.
+    Sparse columns are not centred. Recipe 1 takes wild values for ordinary ones.
+    """
+    values, robust = numbers_of(table, kinds), recipe > 1
+    if sp.issparse(values):
+        spreads, missing = sparse_spreads(values, robust), np.empty(0, dtype=np.intp)
+    else:
+        spreads = dense_spreads(values, robust)
+        missing = np.flatnonzero(np.isnan(values).any(axis=0))
+    text_fields = (texts or learn_text_columns(table, kinds, recipe))[:3]
+    encoders = []
+    for scaling in scalings if spreads.deviation.any() else scalings[:1]:
+        scale, _, tail = spreads.scales(scaling)
+        numbers = spreads.centre, scale, scaling == "soft", missing
+        encoders.append(TableEncoder(kinds, *numbers, *text_fields, tail if robust else None))
+    return encoders
+
+
+def _fit_wide_encoders(
+    table: sp.csr_matrix, kinds: np.ndarray, scalings: tuple[Scaling, ...]
+) -> list[WideEncoder]:
+    columns = np.union1d(table.indices[table.data != 0], [0])
+    rows = WideEncoder(kinds, columns, np.ones(len(columns) + 1), False, np.inf, narrow=True)
+    spreads, encoders = sparse_spreads(rows.transform(table), robust=True), []
+    for scaling in scalings:
+        scale, typical, tail = spreads.scales(scaling)
+        scale = np.append(scale, typical)
+        encoders.append(WideEncoder(kinds, columns, scale, scaling == "soft", tail))
+    return encoders

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import dataclasses
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from pacbayes._core.records import Foreign, Record
+from pacbayes._core.records import Foreign, Record, added
 from pacbayes.data.columns import (
     Kind,
     as_table,
@@ -18,15 +20,16 @@ from pacbayes.data.columns import (
     refuse_cells,
     texts_of,
 )
-from pacbayes.data.rows import Matrix, Table
+from pacbayes.data.rows import Matrix, Table, select_rows
+from pacbayes.features.scales import Scaling as Scaling
+from pacbayes.features.vocabulary import Vocabulary
+from pacbayes.wording import Note
 
-Scaling = Literal["standard", "soft", "range", "common"]
-SCALINGS: tuple[Scaling, ...] = ("soft", "standard", "range", "common")
-
-_MAX_CATEGORIES = 200  # indicator columns for one text column; rarer values get none
-_MAX_INDICATORS = 4000  # and for all text columns together
+MAX_CATEGORIES = 200  # indicators for one column; rarer values get none
 _SOFT_LIMIT = 2.0
 _HARD_LIMIT = 1e6  # keeps wild values within reach of float32
+_ROWS_TO_CHECK = 200
+_LEAST_UNKNOWN_ROWS = 5  # fewer may be chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +50,16 @@ class Encoder(Record):
         """Signs that these rows are spelt otherwise than the training rows were."""
         return ()
 
+    def column_accounts(self) -> dict[int, str]:
+        """For each text column that this encodes, by its position, what it is taken for."""
+        return {}
+
     def validate(self) -> None:
         self.require_array("kinds", np.integer, (None,))
-        self.require(len(self.kinds) and np.isin(self.kinds, list(Kind)).all(), "unknown kinds")
+        self.require(
+            len(self.kinds) and 0 <= self.kinds.min() <= self.kinds.max() <= max(Kind),
+            "unknown kinds",
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,142 +93,190 @@ class ForeignEncoder(Encoder):
             raise ValueError(f"in the preprocessor's output, {error}") from None
 
 
+def _limit(scaled: np.ndarray, tail: float | None, soft: bool) -> np.ndarray:
+    """Fill missing values and rein in outliers, in place. Beyond `tail`, only their order stays."""
+    limit = tail or _HARD_LIMIT
+    if not (scaled.min(initial=0) >= -limit and scaled.max(initial=0) <= limit):
+        scaled[np.isnan(scaled)] = 0.0
+        beyond = (scaled < -limit) | (scaled > limit)
+        far = np.nan_to_num(scaled[beyond])
+        excess = np.log1p(np.log1p(np.abs(far) - limit)) if tail else 0.0
+        scaled[beyond] = np.copysign(limit + excess, far)
+    if soft:
+        scaled /= _SOFT_LIMIT
+        np.tanh(scaled, out=scaled)
+        scaled *= _SOFT_LIMIT
+    return scaled
+
+
 @dataclass(frozen=True, eq=False)
 class TableEncoder(Encoder, tag="table-encoder"):
-    """Scaled numbers, then indicators of gaps, then indicators of categories.
+    """Scaled numbers, indicators of missing numbers, indicators of categories, then vocabularies.
 
-    A number becomes (x − centre)/scale, and a gap 0. An unseen category has no indicator.
+    A number becomes (x − centre)/scale, and a missing one 0. An unseen category has no indicator.
     """
 
     centre: np.ndarray  # (numbers,)
     scale: np.ndarray  # (numbers,)
     soft: bool  # whether scaled numbers are squashed by z → 2·tanh(z/2)
-    gap_columns: np.ndarray  # which numbers have an indicator of gaps
+    gap_columns: np.ndarray  # which numbers have an indicator of missing values
     categories: tuple[tuple[str, ...], ...]  # for each text column
+    vocabularies: tuple[Vocabulary, ...] = added(())
+    unknown_shares: np.ndarray | None = added(None)  # for each text column, expected of new rows
+    tail: float | None = added(None)  # beyond it, |z| becomes tail + ln(1 + ln(1 + |z| − tail))
 
     @property
     def width(self) -> int:
-        return len(self.centre) + len(self.gap_columns) + sum(map(len, self.categories))
+        indicators = len(self.gap_columns) + sum(map(len, self.categories))
+        return len(self.centre) + indicators + sum(words.width for words in self.vocabularies)
 
-    def transform(self, table: Table) -> Matrix:
+    def transform(self, table: Table, cross_fitted: np.ndarray | None = None) -> Matrix:
+        """For training rows, `cross_fitted` stands in for the vocabularies' scores."""
         values = numbers_of(table, self.kinds)
         if sp.issparse(values) and self.width == len(self.centre) and not self.centre.any():
             refuse_cells(table, self.kinds, values, gaps_too=False)
             with np.errstate(over="ignore"):
-                cells = self._limit(values.data / self.scale[values.indices])
+                cells = _limit(values.data / self.scale[values.indices], self.tail, self.soft)
             return sp.csr_matrix((cells, values.indices, values.indptr), shape=values.shape)
         values = values.toarray() if sp.issparse(values) else values
         refuse_cells(table, self.kinds, values, gaps_too=False)
-        with np.errstate(over="ignore"):
-            scaled = values - self.centre
-            scaled /= self.scale
-        scaled = self._limit(scaled)
+        scaled = self.scaled(values)
         if self.width == len(self.centre) > 0:
             return scaled
         encoded = np.zeros((len(values), max(1, self.width)))
         start = len(self.centre) + len(self.gap_columns)
         encoded[:, : len(self.centre)] = scaled
         encoded[:, len(self.centre) : start] = np.isnan(values[:, self.gap_columns])
-        text_columns = np.flatnonzero(self.kinds == Kind.TEXT).tolist()
-        for index, known in zip(text_columns, self.categories, strict=True):
-            codes, texts = texts_of(table, index)
-            place = {text: start + offset for offset, text in enumerate(known)}
-            places = np.array([place.get(text, -1) for text in texts], dtype=np.intp)[codes]
-            seen = np.flatnonzero(places >= 0)
-            encoded[seen, places[seen]] = 1.0
-            start += len(known)
+        for index, known in zip(self._text_columns, self.categories, strict=True):
+            if known:
+                codes, texts = texts_of(table, index)
+                place = {text: start + offset for offset, text in enumerate(known)}
+                places = np.array([place.get(text, -1) for text in texts], dtype=np.intp)[codes]
+                seen = np.flatnonzero(places >= 0)
+                encoded[seen, places[seen]] = 1.0
+                start += len(known)
+        if cross_fitted is not None:
+            encoded[:, start:] = cross_fitted
+        elif self.vocabularies:
+            encoded[:, start:] = np.hstack([words.transform(table) for words in self.vocabularies])
         return encoded
 
-    def _limit(self, scaled: np.ndarray) -> np.ndarray:
-        """Fill gaps and rein in outliers, in place."""
-        if not (scaled.min(initial=0) >= -_HARD_LIMIT and scaled.max(initial=0) <= _HARD_LIMIT):
-            scaled[np.isnan(scaled)] = 0.0
-            np.clip(scaled, -_HARD_LIMIT, _HARD_LIMIT, out=scaled)
-        if self.soft:
-            scaled /= _SOFT_LIMIT
-            np.tanh(scaled, out=scaled)
-            scaled *= _SOFT_LIMIT
-        return scaled
+    def scaled(self, values: np.ndarray) -> np.ndarray:
+        """What the columns of numbers become."""
+        with np.errstate(over="ignore"):
+            scaled = values - self.centre
+            scaled /= self.scale
+        return _limit(scaled, self.tail, self.soft)
+
+    @property
+    def _text_columns(self) -> list[int]:
+        return np.flatnonzero(self.kinds == Kind.TEXT).tolist()  # type: ignore[no-any-return]
+
+    def _text_parts(self) -> Iterator[tuple[int, tuple[str, ...], Vocabulary | None, float]]:
+        """Each text column's position, categories, vocabulary and expected unknown share."""
+        vocabularies = {words.column: words for words in self.vocabularies}
+        for place, index in enumerate(self._text_columns):
+            known = self.categories[place]
+            if self.unknown_shares is None:  # recipe 1
+                share = float(len(known) in (0, MAX_CATEGORIES))
+            else:
+                share = self.unknown_shares[place]
+            yield index, known, vocabularies.get(index), share
+
+    def column_accounts(self) -> dict[int, str]:
+        accounts = {}
+        for index, known, words, _ in self._text_parts():
+            count = len(words.rarity if words else known)
+            if words and words.free_text:
+                accounts[index] = f"free text, {count:,} terms"
+            elif count:
+                categories = "1 category" if count == 1 else f"{count:,} categories"
+                accounts[index] = categories + ", target-encoded" * bool(words)
+            else:
+                accounts[index] = "left out: its values all differ, as identifiers do"
+        return accounts
+
+    def training_notices(self, names: tuple[str, ...] | None) -> tuple[str, ...]:
+        notes = []
+        for index, known, words, share in self._text_parts():
+            name = f"column {names[index]!r}" if names else f"column {index}"
+            if not (known or words):
+                notes.append(Note("column-left-out", column=name))
+            elif share > 0.5:
+                notes.append(Note("column-mostly-new", column=name, percent=round(100 * share)))
+        return () if self.unknown_shares is None else tuple(notes)
+
+    def input_notices(self, table: Table) -> tuple[str, ...]:
+        notes = []
+        table = select_rows(table, slice(None, None, table.shape[0] // _ROWS_TO_CHECK + 1))
+        for index, known, words, expected in self._text_parts():
+            if expected > 0.25 or not (known or words):
+                continue
+            codes, texts = texts_of(table, index)
+            counts = np.bincount(codes) * [text != "" for text in texts]
+            is_known = words.vectors(texts).getnnz(axis=1) if words else [t in known for t in texts]
+            unknown = counts * np.logical_not(is_known)
+            if unknown.sum() >= _LEAST_UNKNOWN_ROWS and unknown.sum() > counts.sum() / 2:
+                example = repr(texts[unknown.argmax()][:40])
+                notes.append(
+                    Note("unknown-values", column=column_name(table, index), value=example)
+                )
+        return tuple(notes)
 
     def validate(self) -> None:
         super().validate()
-        n_texts = int((self.kinds == Kind.TEXT).sum())
+        n_texts = len(self._text_columns)
         n_numbers = len(self.kinds) - n_texts
         self.require_array("centre", np.float64, (n_numbers,))
         self.require_array("scale", np.float64, (n_numbers,))
         self.require_array("gap_columns", np.integer, (None,))
         self.require((self.scale > 0).all(), "a scale is not positive")
+        self.require(self.tail is None or 0 < self.tail < np.inf, "the tail is not positive")
         self.require(np.isin(self.gap_columns, np.arange(n_numbers)).all(), "no such gap column")
         self.require(len(self.categories) == n_texts, "category lists do not match the columns")
+        columns = {words.column for words in self.vocabularies}
+        self.require(columns <= set(self._text_columns), "a vocabulary has no text column")
+        if self.unknown_shares is not None:
+            self.require_array("unknown_shares", np.float64, (n_texts,))
+            self.require((np.abs(self.unknown_shares - 0.5) <= 0.5).all(), "a share is no share")
 
 
-def fit_table_encoders(
-    table: Table, kinds: np.ndarray, scalings: tuple[Scaling, ...] = SCALINGS
-) -> list[TableEncoder]:
-    """One encoder for each scaling (just one if no column holds numbers).
+@dataclass(frozen=True, eq=False)
+class WideEncoder(Encoder, tag="wide-encoder"):
+    """A `TableEncoder` for very many sparse columns, whose size follows those in use."""
 
-    "standard" divides each column by its deviation, "soft" then squashes outliers, "range" divides
-    by a quarter of its range, and "common" gives all columns one scale, which suits pixels.
-    Sparse columns are not centred.
-    """
-    values = numbers_of(table, kinds)
-    statistics = _sparse_statistics if sp.issparse(values) else _dense_statistics
-    centre, deviation, extent, gap_columns = statistics(values)
-    varying = deviation > 0
-    largest = deviation.max(initial=0.0)
-    common = largest * np.sqrt(np.mean((deviation[varying] / largest) ** 2)) if largest else 1.0
-    scales = {
-        "standard": deviation,
-        "soft": deviation,
-        "range": extent,
-        "common": np.full_like(deviation, common),
-    }
-    text_columns = np.flatnonzero(kinds == Kind.TEXT).tolist()
-    limit = int(np.clip(_MAX_INDICATORS // max(1, len(text_columns)), 4, _MAX_CATEGORIES))
-    categories = tuple(_commonest(table, index, limit) for index in text_columns)
-    encoders = []
-    for scaling in scalings if varying.any() else scalings[:1]:
-        # A column that is constant here may vary elsewhere, so it gets a typical scale.
-        typical = np.median(scales[scaling][varying]) if varying.any() else 1.0
-        scale = np.maximum(np.where(varying, scales[scaling], typical), np.finfo(float).tiny)
-        encoders.append(
-            TableEncoder(kinds, centre, scale, scaling == "soft", gap_columns, categories)
-        )
-    return encoders
+    columns: np.ndarray  # those that the reserved rows fill, in order
+    scale: np.ndarray  # for each of them, and then for all others
+    soft: bool
+    tail: float
+    narrow: bool = False  # whether the output has only `columns`
+
+    def transform(self, table: Table) -> Matrix:
+        values = sp.csr_matrix(table if sp.issparse(table) else numbers_of(table, self.kinds))
+        refuse_cells(table, self.kinds, values, gaps_too=False)
+        places = np.searchsorted(self.columns[:-1], values.indices)
+        listed = self.columns[places] == values.indices
+        with np.errstate(over="ignore"):
+            cells = values.data / self.scale[np.where(listed, places, -1)]
+        cells = _limit(cells.astype(np.float64, copy=False), self.tail, self.soft)
+        if not self.narrow:
+            return sp.csr_matrix((cells, values.indices, values.indptr), shape=values.shape)
+        starts = np.append(0, np.cumsum(listed))[values.indptr]
+        shape = values.shape[0], len(self.columns)
+        return sp.csr_matrix((cells[listed], places[listed], starts), shape=shape)
+
+    def validate(self) -> None:
+        super().validate()
+        self.require_array("columns", np.signedinteger, (None,))
+        self.require_array("scale", np.float64, (len(self.columns) + 1,))
+        self.require(not self.kinds.any(), "a column does not hold numbers")
+        self.require(len(self.columns) and (np.diff(self.columns) > 0).all(), "unsorted columns")
+        self.require((self.scale > 0).all() and 0 < self.tail < np.inf, "a scale is not positive")
 
 
-def _dense_statistics(values: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Each column's mean, deviation and quarter range, and the columns with gaps."""
-    gaps = np.isnan(values)
-    present = np.maximum(1, len(values) - gaps.sum(axis=0))
-    filled = np.where(gaps, 0.0, values)
-    size = np.abs(filled).max(axis=0, initial=np.finfo(float).tiny)  # so that nothing overflows
-    filled /= size
-    mean = filled.sum(axis=0) / present
-    filled = np.where(gaps, 0.0, filled - mean)
-    deviation = np.sqrt(np.einsum("ij,ij->j", filled, filled) / present)
-    extent = np.ptp(filled, axis=0) / 4
-    return mean * size, deviation * size, extent * size, np.flatnonzero(gaps.any(axis=0))
-
-
-def _sparse_statistics(values: sp.csr_matrix) -> tuple[np.ndarray, ...]:
-    """The same for sparse columns, from the sizes of their non-zero cells."""
-    width = values.shape[1]
-    cells = np.abs(np.nan_to_num(values.data))
-    size = np.zeros(width)
-    np.maximum.at(size, values.indices, cells)
-    relative = np.divide(cells, size[values.indices], out=np.zeros_like(cells), where=cells > 0)
-    squares = np.bincount(values.indices, relative**2, width)
-    count = np.maximum(1, np.bincount(values.indices, cells > 0, width))
-    return np.zeros(width), size * np.sqrt(squares / count), size, np.empty(0, dtype=np.intp)
-
-
-def _commonest(table: Table, index: int, limit: int) -> tuple[str, ...]:
-    codes, texts = texts_of(table, index)
-    counts = np.bincount(codes, minlength=len(texts))
-    ranked = sorted(zip(-counts, texts, strict=True))[:limit]
-    least = 1 if len(texts) <= max(10, len(codes) // 4) else 2  # else mostly one-off values
-    return tuple(sorted(text for count, text in ranked if -count >= least))
+def narrowed(encoder: Encoder) -> Encoder:
+    """For a learner that can make nothing of a sparse column that no reserved row fills."""
+    return dataclasses.replace(encoder, narrow=True) if type(encoder) is WideEncoder else encoder
 
 
 def fit_foreign_encoder(

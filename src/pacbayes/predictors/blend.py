@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, softmax
 
+from pacbayes._core.records import added
 from pacbayes.data.rows import Matrix
 from pacbayes.predictors.base import Predictor
 from pacbayes.predictors.scorers import Scorer
@@ -56,11 +57,12 @@ class Constant(ScoringPredictor, tag="constant"):
 
 @dataclass(frozen=True, eq=False)
 class Blend(ScoringPredictor, tag="blend"):
-    """Class probabilities Σ_j weight_j · softmax(sharpness_j · scores_j)."""
+    """Class probabilities Σ_j weight_j · softmax(sharpness_j · scores_j + offset_j)."""
 
     scorers: tuple[Scorer, ...]
     sharpness: np.ndarray  # (scorers,)
     weights: np.ndarray  # (scorers,), summing to 1
+    offsets: np.ndarray | None = added(None)  # (scorers, outputs)
 
     def __str__(self) -> str:
         if len(self.scorers) == 1:
@@ -70,10 +72,10 @@ class Blend(ScoringPredictor, tag="blend"):
 
     def class_scores(self, rows: Matrix) -> np.ndarray:
         total = np.zeros((rows.shape[0], self.n_classes))
-        for scorer, sharpness, weight in zip(
-            self.scorers, self.sharpness, self.weights, strict=True
-        ):
-            total += weight * to_probabilities(sharpness * scorer.scores(rows))
+        for j, scorer in enumerate(self.scorers):
+            offset = 0.0 if self.offsets is None else self.offsets[j]
+            logits = self.sharpness[j] * scorer.scores(rows) + offset
+            total += self.weights[j] * to_probabilities(logits)
         return total.round(10)  # so that a tie stays a tie, however a batch's sums were rounded
 
     def validate(self) -> None:
@@ -84,6 +86,8 @@ class Blend(ScoringPredictor, tag="blend"):
             "the weights are not shares",
         )
         outputs = (1 if self.n_classes == 2 else self.n_classes,)
+        if self.offsets is not None:
+            self.require_array("offsets", np.float64, (len(self.scorers), *outputs))
         self.require(
             all(isinstance(s, Scorer) and np.shape(s.intercept) == outputs for s in self.scorers),
             "a scorer does not match the classes",

@@ -11,11 +11,19 @@ from pacbayes._core.compiled import compiled
 def manhattan_distances(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """‖x − x′‖₁ for each of `rows` and each x′ among the columns of `columns`."""
     distances = np.zeros((len(rows), columns.shape[1]))
+    whole = len(columns) // 4 * 4
     for first in range(0, len(rows), 8):  # a few rows share each pass over `columns`
-        for index in range(len(columns)):
-            others = columns[index]
+        for j in range(0, whole, 4):  # four columns at once, added in order
+            one, two, three, four = columns[j], columns[j + 1], columns[j + 2], columns[j + 3]
             for row in range(first, min(first + 8, len(rows))):
-                value, sums = rows[row, index], distances[row]
-                for other in range(len(others)):
-                    sums[other] += abs(value - others[other])
+                a, b, c, d = rows[row, j], rows[row, j + 1], rows[row, j + 2], rows[row, j + 3]
+                sums = distances[row]
+                for k in range(len(sums)):
+                    half = sums[k] + abs(a - one[k]) + abs(b - two[k])
+                    sums[k] = half + abs(c - three[k]) + abs(d - four[k])
+        for j in range(whole, len(columns)):
+            for row in range(first, min(first + 8, len(rows))):
+                a, one, sums = rows[row, j], columns[j], distances[row]
+                for k in range(len(sums)):
+                    sums[k] += abs(a - one[k])
     return distances

@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from pacbayes._core.records import Record
 from pacbayes.data.rows import Matrix, by_chunks
 from pacbayes.features.kernels import Kernel, RBFKernel, dense
+from pacbayes.predictors.base import worth_compiling
 from pacbayes.predictors.trees import PackedTrees
 
 
@@ -25,10 +26,15 @@ class LaplacianKernel(RBFKernel, tag="laplacian-kernel"):
 
     @staticmethod
     def distances(left: Matrix, right: Matrix) -> np.ndarray:
-        from pacbayes.predictors.manhattan import manhattan_distances
+        rows, columns = (np.require(a, float, ("C", "W")) for a in (dense(left), dense(right).T))
+        if worth_compiling(len(rows)):
+            from pacbayes.predictors.manhattan import manhattan_distances
 
-        sides = (np.require(side, float, ("C", "W")) for side in (dense(left), dense(right).T))
-        return np.asarray(manhattan_distances(*sides))
+            return np.asarray(manhattan_distances(rows, columns))
+        with np.errstate(over="ignore"):
+            return np.asarray(
+                sum(np.abs(rows[:, [j]] - others) for j, others in enumerate(columns))
+            )
 
     def matrix(self, left: Matrix, right: Matrix) -> np.ndarray:
         distances = self.distances(left, right)

@@ -8,43 +8,55 @@ from pacbayes._core.compiled import compiled
 
 Array = np.ndarray
 
-
-@compiled(inline=True)
-def _leaf(
-    cells: Array, row: int, node: int, column: Array, children: Array, threshold: Array, gaps: Array
-) -> int:
-    while column[node] >= 0:
-        value = cells[row, column[node]]
-        goes_right = (value > threshold[node]) if value == value else not gaps[node]
-        node = children[node, int(goes_right)]
-    return int(children[node, 0])
+_BATCH = 256  # rows, whose cells stay in the cache from tree to tree
 
 
 @compiled()
-def find_leaves(
-    cells: Array, starts: Array, column: Array, children: Array, threshold: Array, gaps: Array
-) -> Array:
-    leaves = np.empty((len(cells), len(starts) - 1), dtype=np.int32)
-    for tree in range(len(starts) - 1):
-        for row in range(len(cells)):
-            leaves[row, tree] = _leaf(cells, row, starts[tree], column, children, threshold, gaps)
-    return leaves
-
-
-@compiled()
-def add_leaves(
+def descend(
     cells: Array,
-    starts: Array,
+    roots: Array,
     column: Array,
     children: Array,
     threshold: Array,
-    gaps: Array,
+    missing_goes_right: Array,
+    leaves: Array,
     values: Array,
-) -> Array:
-    totals = np.zeros((len(cells), values.shape[1]))
-    for tree in range(len(starts) - 1):
-        for row in range(len(cells)):
-            leaf = _leaf(cells, row, starts[tree], column, children, threshold, gaps)
-            for output in range(values.shape[1]):
-                totals[row, output] += values[leaf, output]
-    return totals
+    totals: Array,
+) -> None:
+    """Write each row's leaves into `leaves`, and add their `values` to `totals`.
+
+    Either output may have no columns. A batch of rows descends level by level, without a branch
+    that depends on the data, so that the processor overlaps the rows' steps.
+    """
+    nodes, moving = np.empty(_BATCH, dtype=np.uint32), np.empty(_BATCH, dtype=np.uint32)
+    for first in range(0, len(cells), _BATCH):
+        batch = cells[first : first + _BATCH]
+        for tree in range(len(roots)):
+            for row in range(len(batch)):
+                nodes[row], moving[row] = roots[tree], row
+            n_moving = len(batch) if column[roots[tree]] >= 0 else 0
+            while n_moving:
+                kept = np.uint64(0)
+                for place in range(n_moving):
+                    mover = moving[place]
+                    node = nodes[mover]
+                    value = batch[mover, np.uint32(column[node])]
+                    right = (value > threshold[node]) | (
+                        (value != value) & missing_goes_right[node]
+                    )
+                    nodes[mover] = node = children[node, np.uint8(right)]
+                    moving[kept] = mover
+                    kept += np.uint64(column[node] >= 0)
+                n_moving = np.int64(kept)  # type: ignore[assignment]
+            if leaves.shape[1]:
+                for row in range(len(batch)):
+                    leaves[first + row, tree] = children[nodes[row], 0]
+            sums = totals[first : first + _BATCH]
+            if totals.shape[1] == 1:  # two classes, unrolled
+                for row in range(len(batch)):
+                    sums[row, 0] += values[children[nodes[row], 0], 0]
+                continue
+            for row in range(len(batch)):
+                leaf = children[nodes[row], 0]
+                for output in range(totals.shape[1]):
+                    sums[row, output] += values[leaf, output]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 from pacbayes._core.records import Record
 from pacbayes.data.rows import Matrix, by_chunks
 from pacbayes.features.kernels import dense
+from pacbayes.predictors.base import worth_compiling
 
 LEAF = -1
 
@@ -38,9 +39,7 @@ class PackedTrees(Record, tag="packed-trees"):
 
     def leaves(self, rows: Matrix) -> np.ndarray:
         """Each tree's row of `values`, of shape (n_rows, n_trees)."""
-        from pacbayes.predictors.tree_walk import find_leaves
-
-        return self._descend(find_leaves, rows)
+        return self._descend(rows, add=False)
 
     def votes(self, rows: Matrix) -> np.ndarray:
         """Each tree's largest output (the first of equals), of shape (n_rows, n_trees)."""
@@ -48,34 +47,41 @@ class PackedTrees(Record, tag="packed-trees"):
 
     def total(self, rows: Matrix) -> np.ndarray:
         """The trees' outputs added in order, of shape (n_rows, n_outputs)."""
-        from pacbayes.predictors.tree_walk import add_leaves
-
-        return self._descend(add_leaves, rows, np.ascontiguousarray(self.values))
+        return self._descend(rows, add=True)
 
     @functools.cached_property
     def _largest_outputs(self) -> np.ndarray:
         return np.asarray(self.values.argmax(axis=1).astype(np.int32))
 
     @functools.cached_property
-    def _compact(self) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
+    def _layout(self) -> tuple[np.ndarray, tuple[np.ndarray, ...]]:
         """The columns that are tested, and the nodes with their columns numbered among those."""
         tested = np.unique(self.column[self.column != LEAF])
         column = np.where(self.column == LEAF, LEAF, np.searchsorted(tested, self.column))
-        children = np.column_stack([self.left, self.right]).astype(np.int32)
-        nodes = self.starts.astype(np.int32), column.astype(np.int32), children
-        return tested, (*nodes, self.threshold.copy(), self.gap_goes_left.copy())
+        children = np.column_stack([self.left, self.right]).astype(np.uint32)
+        nodes = self.starts[:-1].astype(np.uint32), column.astype(np.int32), children
+        return tested, (*nodes, self.threshold.copy(), ~self.gap_goes_left)
 
-    def _descend(self, loop: Callable[..., np.ndarray], rows: Matrix, *more: Any) -> np.ndarray:
+    def _descend(self, rows: Matrix, *, add: bool) -> np.ndarray:
         if rows.shape[1] != self.n_columns:
             raise ValueError(f"the trees take {self.n_columns} columns, not {rows.shape[1]}")
-        tested, nodes = self._compact
+        tested, nodes = self._layout
+        values = np.require(self.values, requirements=("C", "W"))
 
-        def descend(part: Matrix) -> np.ndarray:
+        def of_chunk(part: Matrix) -> np.ndarray:
             with np.errstate(over="ignore"):
                 cells = np.array(dense(part[:, tested]), dtype=np.float32, order="C")
-            return loop(cells, *nodes, *more)
+            if not worth_compiling(rows.shape[0]):
+                leaves = _find_leaves(cells, *nodes)
+                return np.asarray(sum(values[of_tree] for of_tree in leaves.T) if add else leaves)
+            from pacbayes.predictors.tree_walk import descend
 
-        return by_chunks(descend, rows, max(len(tested), 128))
+            leaves = np.empty((len(cells), 0 if add else self.n_trees), dtype=np.int32)
+            totals = np.zeros((len(cells), values.shape[1] if add else 0))
+            descend(cells, *nodes, leaves, values, totals)
+            return totals if add else leaves
+
+        return by_chunks(of_chunk, rows, max(len(tested), 128))
 
     def validate(self) -> None:
         self.require(type(self.n_columns) is int and self.n_columns > 0, "there are no columns")
@@ -108,6 +114,24 @@ class PackedTrees(Record, tag="packed-trees"):
                 ((children > parents) & (children < ends)).all(),
                 "a child is not a later node of its own tree",
             )
+
+
+def _find_leaves(
+    cells: np.ndarray,
+    roots: np.ndarray,
+    column: np.ndarray,
+    children: np.ndarray,
+    threshold: np.ndarray,
+    missing_goes_right: np.ndarray,
+) -> np.ndarray:
+    """The leaves of `tree_walk.descend`, in NumPy."""
+    nodes = np.tile(roots, (len(cells), 1))
+    while (moving := column[nodes] != LEAF).any():
+        at = nodes[moving]
+        value = cells[moving.nonzero()[0], column[at]]
+        right = np.where(np.isnan(value), missing_goes_right[at], value > threshold[at])
+        nodes[moving] = children[at, right.astype(np.intp)]
+    return np.asarray(children[nodes, 0].astype(np.int32))
 
 
 def join_trees(parts: Sequence[PackedTrees]) -> PackedTrees:
@@ -155,7 +179,7 @@ def pack_trees(
                 int(n_columns),
                 np.array([0, tree.node_count]),
                 np.where(is_leaf, LEAF, own_columns[np.maximum(tree.feature, 0)]).astype(np.int32),
-                # A split of gaps from numbers has an infinite threshold.
+                # A split of missing values from numbers has an infinite threshold.
                 np.where(is_leaf, 0.0, np.nan_to_num(tree.threshold)),
                 tree.missing_go_to_left.astype(bool) & ~is_leaf,
                 np.where(is_leaf, np.cumsum(is_leaf) - 1, tree.children_left),

@@ -9,14 +9,16 @@ from sklearn.linear_model import Ridge
 
 from pacbayes._core.fingerprints import model_fingerprint
 from pacbayes._core.parallel import threads
+from pacbayes.certification.differences import differences
 from pacbayes.features.kernels import RBFKernel
-from pacbayes.methods.blend import least_squares
-from pacbayes.methods.blend import tuning as learner
-from pacbayes.methods.blend.calibration import blend_weights, calibrate
+from pacbayes.methods.blend.calibration import blend_weights, calibrate, calibrate_with_offsets
+from pacbayes.methods.blend.effort import EFFORTS
 from pacbayes.methods.blend.examples import Examples
 from pacbayes.methods.blend.least_squares import KernelRidge, LinearRidge
 from pacbayes.methods.blend.reserve import LearningCurve, best_reserve, learning_curve
-from pacbayes.methods.blend.tree_ensembles import Boosting, Forest, _Bins, _BoostingRun
+from pacbayes.methods.blend.tree_ensembles import Boosting, Forest
+from pacbayes.methods.blend.tuning import choose_plan
+from pacbayes.predictors.blend import to_probabilities
 from pacbayes.predictors.scorers import LaplacianKernel
 from tests.support import blobs
 
@@ -47,15 +49,23 @@ def test_left_out_scores_equal_refits(group_size):
         )
 
 
-def test_landmarks_approach_the_exact_weighted_fit(monkeypatch):
+def test_landmarks_approach_the_exact_weighted_fit():
     given = dataclasses.replace(examples(*blobs(n_columns=2)), weights=np.arange(200) % 3 + 1.0)
-    member = KernelRidge(RBFKernel(0.05), 1.0)
-    exact = member.fit(given).scores(given.rows)
-    monkeypatch.setattr(least_squares, "EXACT_ROWS", 100)
-    monkeypatch.setattr(least_squares, "_LANDMARKS", 60)
-    scorer = member.fit(given)
+    exact = KernelRidge(RBFKernel(0.05), 1.0).fit(given).scores(given.rows)
+    scorer = KernelRidge(RBFKernel(0.05), 1.0, n_landmarks=60).fit(given)
     assert len(scorer.landmarks) == 60
     np.testing.assert_allclose(scorer.scores(given.rows), exact, atol=1e-3)
+
+
+@pytest.mark.parametrize("n_judged", [1, 3])
+def test_cross_fitted_landmarks_approach_exact_refits(n_judged):
+    given, exact = examples(*blobs(n_columns=2)), KernelRidge(RBFKernel(0.05), 1.0)
+    folds = given.folds(3)[:n_judged]
+    tuned = dataclasses.replace(exact, n_landmarks=60).cross_fit(given, folds)
+    refit = exact.fit(given.subset(given.draws % 3 > 0)).scores(given.rows[folds[0]])
+    np.testing.assert_allclose(tuned.left_out_scores[::n_judged], refit, atol=1e-3)
+    whole = exact.fit(given).scores(given.rows)
+    np.testing.assert_allclose(tuned.scorer.scores(given.rows), whole, atol=1e-3)
 
 
 @pytest.mark.parametrize("container", [np.array, sp.csr_matrix])
@@ -73,17 +83,18 @@ def test_linear_fit_matches_scikit_learn(container):
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_packed_boosted_trees_give_the_scores_of_training(n_classes):
     X, y = blobs(400, n_classes)
-    X[:, 3] = np.round(X[:, 3])
-    given, member = examples(X, y), Boosting(0, 4, 0.3, 6)
-    run = _BoostingRun(member, given, _Bins(X), np.arange(400))
-    for _ in range(6):
-        run.grow()
+    X = np.round(X, 1) // 0.5  # few values, so that any number of rows gives the same bins
+    given, member = examples(X, y), Boosting(0, 2, 0.1, 10, EFFORTS[2], gentle_rounds=5)
+    # A fold that repeats the training rows shows the scores that training itself gave them.
+    twice = given.subset(np.tile(np.arange(400), 2))
+    scores = member.tune(twice, [np.arange(400, 800)]).left_out_scores
     scorer = member.fit(given)
     scorer.trees.validate()
-    np.testing.assert_allclose(scorer.scores(X), run.scores, atol=1e-12)
+    assert np.diff(scorer.trees.starts)[:5].max() <= 7 < np.diff(scorer.trees.starts)[5:].max()
+    np.testing.assert_allclose(scorer.scores(X), scores, atol=1e-12)
 
 
-@pytest.mark.parametrize("member", [Forest(0, 30), Boosting(0, 3, 0.3, 60)])
+@pytest.mark.parametrize("member", [Forest(0, 30), Boosting(0, 3, 0.3, 60, EFFORTS[2])])
 def test_trees_learn_an_interaction_among_constant_columns(member):
     (X, y), (new, truth) = chequers(400), chequers(400, seed=1)
     scorer = member.fit(examples(np.pad(X, ((0, 0), (40, 0))), y))
@@ -93,27 +104,50 @@ def test_trees_learn_an_interaction_among_constant_columns(member):
 def test_copies_within_a_group_do_not_flatter_the_left_out_error():
     rng = np.random.default_rng(0)
     X, y = np.repeat(rng.normal(size=(60, 8)), 3, axis=0), np.repeat(rng.integers(2, size=60), 3)
-    assert learner.choose_plan(examples(X, y, 3), 0).wrong.mean() > 0.3
-    assert learner.choose_plan(examples(X, y), 0).wrong.mean() < 0.05
+    assert choose_plan(examples(X, y, 3), 0, 2).wrong.mean() > 0.3
+    assert choose_plan(examples(X, y), 0, 2).wrong.mean() < 0.05
 
 
-def test_many_rows_take_bounded_paths_on_any_number_of_threads(monkeypatch):
-    for module in (learner, least_squares):
-        monkeypatch.setattr(module, "EXACT_ROWS", 150)
-    monkeypatch.setattr(least_squares, "_GRID_ROWS", 60)
-    monkeypatch.setattr(least_squares, "_LANDMARKS", 50)
-    monkeypatch.setattr(least_squares, "_ROWS_FOR_LANDMARKS", 300)
-    X = np.random.default_rng(0).normal(size=(800, 3))
+def test_many_rows_are_all_judged_and_any_number_of_threads_agrees():
+    X = np.random.default_rng(0).normal(size=(2500, 3))
     y = ((X**2).sum(axis=1) > 2.4).astype(int)
-    given, models = examples(X[:500], y[:500]), []
+    given, models = examples(X[:2000], y[:2000]), []
     for n_jobs in (1, 3):
         with threads(n_jobs):
-            plan = learner.choose_plan(given, 0)
-            models.append(plan.fit(given))
+            plan = choose_plan(given, 0, 2)
+            models.append(plan.fit(given, as_tuned=True))
     assert model_fingerprint(models[0]) == model_fingerprint(models[1])
-    assert len(plan.judged) == 100
-    assert {len(s.landmarks) for s in models[0].scorers if hasattr(s, "landmarks")} == {50}
-    assert np.mean(models[0].predict(X[500:]) == y[500:]) > 0.93
+    assert plan.probabilities.shape == (2000, 2)
+    assert 0 < max(len(getattr(s, "landmarks", ())) for s in models[0].scorers) <= 1050
+    assert np.mean(models[0].predict(X[2000:]) == y[2000:]) > 0.96
+    again = plan.fit(given).class_scores(X)
+    np.testing.assert_allclose(models[0].class_scores(X), again, atol=1e-6)
+
+
+@pytest.mark.parametrize("n_rows", [200, 1000])
+def test_rounding_changes_no_choice(n_rows):
+    rng = np.random.default_rng(0)
+    X, y = blobs(n_rows, spread=2)
+    X = np.column_stack([np.round(X), -np.round(X)])  # every cut has a twin
+    given = examples(X, y)
+    nudged = dataclasses.replace(given, weights=1 + 1e-15 * rng.integers(-3, 4, n_rows))
+    plans = [choose_plan(one, 0, 2).fit(one) for one in (given, nudged)]
+    assert max((d.size for d in differences(*plans, "")), default=0) < 1e-4
+    boosting = Boosting(0, 3, 0.2, 30, EFFORTS[2])
+    np.testing.assert_array_equal(*(boosting.fit(one).trees.column for one in (given, nudged)))
+
+
+def test_probabilities_of_a_rare_class_are_calibrated_and_finely_graded():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6000, 4))
+    truth = expit(1.5 * X[:, 0] - 4)
+    given = examples(X[:3000], (rng.random(3000) < truth[:3000]).astype(int))
+    plan = choose_plan(given, 0, 2)
+    found, truth = plan.fit(given, as_tuned=True).class_scores(X[3000:])[:, 1], truth[3000:]
+    assert len(np.unique(found)) > 2900
+    assert found.mean() == pytest.approx(truth.mean(), rel=0.25)
+    assert found[truth > 0.15].mean() == pytest.approx(truth[truth > 0.15].mean(), rel=0.25)
+    assert plan.probabilities[:, 1].mean() == pytest.approx(given.labels.mean(), rel=0.1)
 
 
 def test_wide_sparse_rows_are_learnt():
@@ -122,9 +156,7 @@ def test_wide_sparse_rows_are_learnt():
     words = np.column_stack([rng.integers(30_000, size=(200, 3)), 29_000 + y])
     X = sp.csr_matrix((np.ones(800), (np.repeat(np.arange(200), 4), words.ravel())), (200, 30_000))
     given = examples(X[:100], y[:100])
-    np.testing.assert_array_equal(
-        learner.choose_plan(given, 0).fit(given).predict(X[100:]), y[100:]
-    )
+    np.testing.assert_array_equal(choose_plan(given, 0, 2).fit(given).predict(X[100:]), y[100:])
 
 
 @pytest.mark.parametrize("n_outputs", [1, 12])
@@ -133,6 +165,16 @@ def test_calibration_finds_the_true_sharpness(n_outputs):
     scores = rng.normal(size=(5000, n_outputs))
     probabilities = expit(scores * [-3, 3]) if n_outputs == 1 else softmax(3 * scores, axis=1)
     assert calibrate(scores, rng.multinomial(1, probabilities))[0] == pytest.approx(3, rel=0.07)
+
+
+@pytest.mark.parametrize("n_outputs", [1, 3])
+def test_calibration_finds_the_true_offsets(n_outputs):
+    rng = np.random.default_rng(0)
+    scores, true = rng.normal(size=(20_000, n_outputs)), np.array([-1.0, 0.0, 1.0])[:n_outputs]
+    truth = rng.multinomial(1, to_probabilities(2 * scores + true))
+    sharpness, offsets = calibrate_with_offsets(scores, truth)
+    np.testing.assert_allclose([sharpness, *offsets], [2, *true], atol=0.08)
+    assert calibrate_with_offsets(-scores, truth)[0] == 0
 
 
 def test_blend_shares_between_equals_and_drops_the_useless():
@@ -150,6 +192,6 @@ def test_more_rows_are_reserved_while_they_still_teach():
     assert best_reserve(flat, 400, 999, 1000, False) == 400
     assert 600 < best_reserve(steep, 400, 999, 1000, False) < 900
     assert best_reserve(steep, 400, 999, 1000, True) < best_reserve(steep, 400, 999, 1000, False)
-    noisy = learning_curve(examples(*blobs(300, spread=3, n_columns=2)))
-    clean = learning_curve(examples(*chequers(300)))
+    noisy = learning_curve(300, examples(*blobs(300, spread=3, n_columns=2)).subset)
+    clean = learning_curve(300, examples(*chequers(300)).subset)
     assert clean.excess / clean.floor > 3 * noisy.excess / noisy.floor

@@ -41,8 +41,14 @@ class Examples:
         return np.asarray(self.labels[:, None] == np.arange(self.n_classes), dtype=np.float64)
 
     def targets(self) -> np.ndarray:
-        """A column of indicators for each output of a scorer: two classes need only one."""
-        return self.indicators()[:, 1:] if self.n_classes == 2 else self.indicators()
+        return targets_of(self.labels, self.n_classes)
+
+
+def targets_of(labels: np.ndarray, n_classes: int) -> np.ndarray:
+    """A column of indicators for each output of a scorer: two classes need only one."""
+    return np.asarray(
+        labels[:, None] == np.arange(int(n_classes == 2), n_classes), dtype=np.float64
+    )
 
 
 class Member(Protocol):
@@ -56,3 +62,9 @@ class Tuned(NamedTuple):
 
     member: Member
     left_out_scores: np.ndarray
+    scorer: Scorer | None = None  # its fit to all rows, if that came for free
+
+
+def by_folds(folds: list[np.ndarray], scores: list[np.ndarray]) -> np.ndarray:
+    """The scores of each fold's rows, put in the order of the rows."""
+    return np.asarray(np.concatenate(scores)[np.argsort(np.concatenate(folds), kind="stable")])

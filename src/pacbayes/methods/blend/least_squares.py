@@ -16,22 +16,15 @@ import scipy.linalg
 from pacbayes._core.parallel import run_threads, stop_if_cancelled
 from pacbayes.data.rows import Matrix, by_chunks
 from pacbayes.features.kernels import RBFKernel, dense, squared_distances, squared_norms
-from pacbayes.features.ridge import rbf_grams, typical_distance
+from pacbayes.features.ridge import conjugate_gradients, rbf_grams, typical_distance
 from pacbayes.methods.blend.calibration import brier_losses
-from pacbayes.methods.blend.examples import Examples, Tuned
+from pacbayes.methods.blend.effort import Effort
+from pacbayes.methods.blend.examples import Examples, Tuned, by_folds
 from pacbayes.predictors.scorers import KernelScorer, LaplacianKernel, LinearScorer
 
-EXACT_ROWS = 3000  # beyond these, a kernel model is restricted to landmarks
-_LANDMARKS = 2000
 _ROWS_FOR_LANDMARKS = 60_000
-_GRID_ROWS = 500
 _RIDGES = (0.003, 0.03, 0.1, 0.3, 1.0, 3.0)
-_WIDTHS = {  # gamma times the typical distance
-    RBFKernel: (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0),
-    LaplacianKernel: (0.25, 1.0, 2.0, 4.0),
-}
 _MAX_CLIMBS = 4
-_MAX_GRADIENT_STEPS = 200
 
 
 def _targets(examples: Examples) -> np.ndarray:
@@ -81,10 +74,20 @@ def _loss(examples: Examples, tuned: Tuned) -> float:
 class KernelRidge:
     kernel: RBFKernel
     ridge: float
+    n_landmarks: int = 2000  # on over 1.5 times as many rows, the model is restricted to these
+    jitter: float = 1e-14  # a share of the trace, since landmarks may repeat and sums are rounded
+
+    def is_exact_on(self, examples: Examples) -> bool:
+        return len(examples) <= 1.5 * self.n_landmarks
 
     def fit(self, examples: Examples) -> KernelScorer:
-        if len(examples) > EXACT_ROWS:
-            return self._fit_on_landmarks(examples)
+        if not self.is_exact_on(examples):
+            if len(examples) > _ROWS_FOR_LANDMARKS:
+                examples = examples.subset(_spread(len(examples), _ROWS_FOR_LANDMARKS))
+            landmarks = examples.rows[_spread(len(examples), self.n_landmarks)]
+            return self._solve(
+                landmarks, *self._sums(examples, landmarks, self._penalty(landmarks))
+            )
         landmarks = examples.rows
         factor = _factor(self._gram(landmarks, landmarks), self.ridge / examples.weights)
         alpha = scipy.linalg.cho_solve((factor, False), _targets(examples), check_finite=False)
@@ -104,12 +107,41 @@ class KernelRidge:
         weights = np.ascontiguousarray(alpha)
         return KernelScorer(weights.sum(axis=0), self.kernel, landmarks.copy(), weights)
 
-    def _fit_on_landmarks(self, examples: Examples) -> KernelScorer:
-        """The same objective among the functions that some rows span (Nyström's method)."""
-        # Evenly spread rather than the first, since a training list may end with picked rows.
-        if len(examples) > _ROWS_FOR_LANDMARKS:
-            examples = examples.subset(_spread(len(examples), _ROWS_FOR_LANDMARKS))
-        landmarks = examples.rows[_spread(len(examples), _LANDMARKS)]
+    def cross_fit(self, examples: Examples, folds: list[np.ndarray]) -> Tuned:
+        """Scores for the folds' rows. On landmarks, one pass over the rows serves every fit."""
+        if self.is_exact_on(examples):
+            scores = self.left_out(examples).left_out_scores
+            return Tuned(self, by_folds(folds, [scores[fold] for fold in folds]))
+        used = _spread(len(examples), _ROWS_FOR_LANDMARKS)
+        landmarks = examples.rows[used[_spread(len(used), self.n_landmarks)]]
+        parts = [np.intersect1d(used, fold) for fold in folds]
+        rest = examples.subset(np.setdiff1d(used, np.concatenate(folds)))
+        normal, aim = self._sums(rest, landmarks, self._penalty(landmarks))
+        sums = [self._sums(examples.subset(p), landmarks, np.zeros_like(normal)) for p in parts]
+        for products, moments in sums:
+            normal += products
+            aim = aim + moments
+        left_out = [
+            self._solve(landmarks, normal - products, aim - moments).scores(examples.rows[fold])
+            for fold, (products, moments) in zip(folds, sums, strict=True)
+        ]
+        return Tuned(self, by_folds(folds, left_out), self._solve(landmarks, normal, aim))
+
+    def degrees_of_freedom(self, examples: Examples) -> float:
+        """How many parameters the fit to these rows has in effect."""
+        values = np.linalg.eigvalsh(self._gram(examples.rows, examples.rows) + 1)
+        return float(np.sum(values / (np.abs(values) + self.ridge)))
+
+    def _penalty(self, landmarks: Matrix) -> np.ndarray:
+        return np.asarray(self.ridge * (self._gram(landmarks, landmarks) + 1))
+
+    def _sums(
+        self, examples: Examples, landmarks: Matrix, normal: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The normal equations among the functions that the landmarks span (Nyström's method).
+
+        The rows' products are added to `normal`.
+        """
         roots, targets = np.sqrt(examples.weights)[:, None], _targets(examples)
 
         def sums(start: int) -> tuple[np.ndarray, np.ndarray]:
@@ -120,25 +152,35 @@ class KernelRidge:
             features *= roots[part]
             return features.T @ features, features.T @ (roots[part] * targets[part])
 
-        normal, aim = self.ridge * (self._gram(landmarks, landmarks) + 1), 0.0
+        aim = np.zeros((len(normal), targets.shape[1]))
         starts = range(0, len(examples), 4096)
         for first in range(0, len(starts), 4):  # so that few products are held at once
             for products, moments in run_threads(sums, starts[first : first + 4]):
                 normal += products
                 aim = aim + moments
-        # Landmarks may repeat, and the products are rounded.
-        normal[np.diag_indices_from(normal)] += 1e-14 * np.trace(normal)
+        return normal, aim
+
+    def _solve(self, landmarks: Matrix, normal: np.ndarray, aim: np.ndarray) -> KernelScorer:
+        normal[np.diag_indices_from(normal)] += self.jitter * np.trace(normal)
         factor = scipy.linalg.lu_factor(normal, overwrite_a=True, check_finite=False)
         return self._scorer(landmarks, scipy.linalg.lu_solve(factor, aim, check_finite=False))
 
 
-def _spread(n_rows: int, count: int) -> np.ndarray:
+def _spread(n_rows: int, most: int) -> np.ndarray:
+    """Row numbers, evenly spread rather than the first: a training list may end with picks."""
+    count = min(n_rows, most)
     return np.arange(count) * n_rows // count
 
 
-def tune_kernel(kind: type[RBFKernel], examples: Examples) -> Tuned:
+def _best(examples: Examples, tuned: list[Tuned], effort: Effort) -> tuple[float, Tuned]:
+    losses = [_loss(examples, one) for one in tuned]
+    index = effort.first_least(losses)
+    return losses[index], tuned[index]
+
+
+def tune_kernel(kind: type[RBFKernel], examples: Examples, effort: Effort) -> Tuned:
     """The best width and ridge: from a grid on the first rows, then by a few steps on all."""
-    head = examples.head(_GRID_ROWS)
+    head = examples.head(effort.grid_rows)
     distances = _distances(kind, head.rows)
     typical = typical_distance(distances)
 
@@ -147,9 +189,11 @@ def tune_kernel(kind: type[RBFKernel], examples: Examples) -> Tuned:
         kernel = kind(width / typical)
         scores = _along_ridges(head, kernel.of_distances(distances), _RIDGES)
         tuned = [Tuned(KernelRidge(kernel, r), s) for r, s in zip(_RIDGES, scores, strict=True)]
-        return min(((_loss(head, one), one) for one in tuned), key=lambda pair: pair[0])
+        return _best(head, tuned, effort)
 
-    best = min(run_threads(best_ridge, _WIDTHS[kind]), key=lambda pair: pair[0])[1]
+    widths = effort.laplacian_widths if kind is LaplacianKernel else effort.rbf_widths
+    losses, tuned = zip(*run_threads(best_ridge, widths), strict=True)
+    best: Tuned = tuned[effort.first_least(list(losses))]
     return best if head is examples else _climb(best.member, examples)  # type: ignore[arg-type]
 
 
@@ -187,31 +231,21 @@ class LinearRidge:
         def gather(values: np.ndarray) -> np.ndarray:
             return np.vstack([rows.T @ (weights * values) / root, (weights * values).sum(axis=0)])
 
-        # Conjugate gradients on the normal equations, for all outputs at once.
-        residual = gather(_targets(examples))
-        solution, direction = np.zeros_like(residual), residual.copy()
-        size = start = squared_norms(residual.T)
-        for _ in range(_MAX_GRADIENT_STEPS):
-            stop_if_cancelled()
-            if (size <= 1e-14 * start).all():
-                break
-            image = gather(rows @ (direction[:-1] / root) + direction[-1]) + self.ridge * direction
-            step = size / np.maximum(np.einsum("ij,ij->j", direction, image), 1e-300)
-            solution += step * direction
-            residual -= step * image
-            size, previous = squared_norms(residual.T), size
-            direction = residual + size / np.maximum(previous, 1e-300) * direction
+        def multiply(point: np.ndarray) -> np.ndarray:
+            return np.asarray(gather(rows @ (point[:-1] / root) + point[-1]) + self.ridge * point)
+
+        solution = conjugate_gradients(multiply, gather(_targets(examples)), 1e-14)
         return LinearScorer(solution[-1].copy(), solution[:-1] / root)
 
 
-def tune_linear(examples: Examples) -> Tuned:
+def tune_linear(examples: Examples, effort: Effort) -> Tuned:
     """The best ridge on the first rows, with its left-out scores on all."""
-    head = examples.head(_GRID_ROWS)
+    head = examples.head(effort.grid_rows)
     scale = float(2 * squared_norms(examples.rows).mean()) or 1.0
     ridges = (*_RIDGES, 10.0)
     scores = _along_ridges(head, dense(head.rows @ head.rows.T) / scale, ridges)
     tuned = [Tuned(LinearRidge(scale, r), s) for r, s in zip(ridges, scores, strict=True)]
-    index = int(np.argmin([_loss(head, one) for one in tuned]))
+    index = effort.first_least([_loss(head, one) for one in tuned])
     if head is examples:
         return tuned[index]
     gram = dense(examples.rows @ examples.rows.T) / scale

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -28,13 +29,15 @@ class LearningCurve(NamedTuple):
         return float(self.floor + self.excess * np.sqrt(self.n_rows / n_rows))
 
 
-def learning_curve(examples: Examples) -> LearningCurve:
-    """The curve through a quick model's left-out loss on these rows and on halves of them."""
-    n_rows = len(examples)
+def learning_curve(n_rows: int, examples_at: Callable[[np.ndarray], Examples]) -> LearningCurve:
+    """The curve through a quick model's left-out loss on some rows and on halves of them.
+
+    `examples_at(places)` encodes those of the rows.
+    """
     places = np.arange(n_rows)
-    halves = [places // run % 2 == side for run in (1, 2) for side in (0, 1)]
-    loss = float(quick_losses(examples).mean()) + 0.5 / n_rows
-    half_loss = np.mean([quick_losses(examples.subset(half)).mean() for half in halves])
+    halves = [places[places // run % 2 == side] for run in (1, 2) for side in (0, 1)]
+    loss = float(quick_losses(examples_at(places)).mean()) + 0.5 / n_rows
+    half_loss = np.mean([quick_losses(examples_at(half)).mean() for half in halves])
     measured = (half_loss + 0.5 / n_rows) / loss - 1
     gain = (n_rows * measured + _TRUST_ROWS * _USUAL_GAIN) / (n_rows + _TRUST_ROWS)
     error = min(_ERROR_PER_LOSS * loss, 0.9)

@@ -12,12 +12,16 @@ import pandas as pd
 import scipy.sparse as sp
 
 from pacbayes._core.progress import Stage
+from pacbayes.data.columns import Kind
 from pacbayes.data.rows import MEMORY_BUDGET, stack_rows
 from pacbayes.data.sample import Sample, Split
-from pacbayes.features.choice import learn_encoder
-from pacbayes.features.encoding import SCALINGS, Encoder
-from pacbayes.methods.blend.examples import Examples
-from pacbayes.methods.blend.least_squares import EXACT_ROWS, quick_losses
+from pacbayes.features.choice import draws_of, learn_encoder
+from pacbayes.features.encoding import Encoder, TableEncoder, narrowed
+from pacbayes.features.scales import SCALINGS
+from pacbayes.features.text_columns import TextColumns, learn_text_columns
+from pacbayes.methods.blend.effort import EFFORTS
+from pacbayes.methods.blend.examples import Examples, targets_of
+from pacbayes.methods.blend.least_squares import quick_losses
 from pacbayes.methods.blend.reserve import best_reserve, learning_curve
 from pacbayes.methods.blend.tuning import Plan, choose_plan
 from pacbayes.methods.holdout.pick_to_learn import growing_batches
@@ -25,16 +29,34 @@ from pacbayes.predictors.blend import ScoringPredictor
 
 _MAX_TRAINING_ROWS = 250_000
 _LEAST_SHARE = 0.4
-_ROWS_FOR_TRIALS = 600
 _LEAST_ROWS_FOR_TRIALS = 30  # with fewer, a comparison shows only noise
-_ROUNDS_ON_MANY_ROWS = 3
+_MANY_ROWS, _ROUNDS_ON_MANY_ROWS = 3000, 3
 
 
-def _examples(sample: Sample, encoder: Encoder, numbers: np.ndarray) -> Examples:
-    sources = numbers if sample.groups is None else sample.groups[numbers]
-    rows, labels = encoder.transform(sample.rows.take(numbers)), sample.labels[numbers]
-    draws = pd.factorize(sources)[0]
+def _examples(
+    sample: Sample, encoder: Encoder, numbers: np.ndarray, texts: TextColumns | None = None
+) -> Examples:
+    """Encoded rows. If `texts` was learnt from rows that begin with these, they get its scores."""
+    table = sample.rows.take(numbers)
+    if isinstance(encoder, TableEncoder) and texts and texts.cross_fitted is not None:
+        rows = encoder.transform(table, texts.cross_fitted[: len(numbers)])
+    else:
+        rows = narrowed(encoder).transform(table)
+    labels, draws = sample.labels[numbers], draws_of(sample, numbers)
     return Examples(rows, labels, draws, len(sample.classes), np.ones(len(numbers)))
+
+
+def _learn_texts(preprocessor: Any, sample: Sample, numbers: np.ndarray) -> TextColumns | None:
+    """Scores for free text and for categories with many values, where those are ours to encode."""
+    if sample.recipe == 1 or not isinstance(preprocessor, str) or Kind.TEXT not in sample.kinds:
+        return None
+    table, targets = (
+        sample.rows.take(numbers),
+        targets_of(sample.labels[numbers], len(sample.classes)),
+    )
+    return learn_text_columns(
+        table, sample.kinds, sample.recipe, draws_of(sample, numbers), targets
+    )
 
 
 def _across_groups(sample: Sample, reserved: np.ndarray) -> np.ndarray:
@@ -45,11 +67,16 @@ def _across_groups(sample: Sample, reserved: np.ndarray) -> np.ndarray:
     return np.asarray(reserved[np.argsort(turns.to_numpy(), kind="stable")])
 
 
-def _room(sample: Sample, encoder: Encoder, reserved: np.ndarray) -> int:
-    """How many rows a fit may hold, so that their encoding stays within the memory budget."""
+def _room(sample: Sample, width: int = 0) -> int:
+    """How many rows a fit may hold, so that their encoding and scores stay within the budget."""
+    n_texts = int(np.count_nonzero(sample.kinds == Kind.TEXT)) if sample.recipe > 1 else 0
+    n_scores = len(sample.classes) * max(2, min(n_texts, 20))
+    return min(_MAX_TRAINING_ROWS, MEMORY_BUDGET // (8 * max(width, n_scores)))
+
+
+def _width(sample: Sample, encoder: Encoder, reserved: np.ndarray) -> int:
     row = encoder.transform(sample.rows.take(reserved[:1]))
-    width = min(row.shape[1], 1000) if sp.issparse(row) else row.shape[1]
-    return min(_MAX_TRAINING_ROWS, MEMORY_BUDGET // (8 * max(width, 2 * len(sample.classes))))
+    return int(min(row.shape[1], 1000) if sp.issparse(row) else row.shape[1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +125,7 @@ class BlendLearner:
         """Where errors are many they are mostly noise, and picking more only loosens the bound."""
         errors = self.n_pool * (self.plan.wrong.sum() + 1) / len(self.plan.wrong)
         total = min(10 + np.clip(0.05 * self.n_pool, 0.3 * errors, 2 * errors), self.room)
-        if len(self.reserved) > EXACT_ROWS:
+        if len(self.reserved) > _MANY_ROWS:
             max_rounds = min(max_rounds, _ROUNDS_ON_MANY_ROWS)
         return growing_batches(min(errors, total) / 12, total, max_rounds)
 
@@ -107,19 +134,18 @@ def choose_learner(preprocessor: Any, sample: Sample, split: Split, picking: boo
     """Choose the scaling, the models and their blend, and train on the reserved rows."""
     reserved = _across_groups(sample, split.reserved)
     scalings = SCALINGS if len(reserved) >= _LEAST_ROWS_FOR_TRIALS else SCALINGS[:1]
-    tried = reserved[:_ROWS_FOR_TRIALS]
-    encoder = learn_encoder(
-        preprocessor,
-        sample,
-        reserved,
-        scalings,
-        lambda e: quick_losses(_examples(sample, e, tried)),
-    )
-    room = _room(sample, encoder, reserved)
-    examples = _examples(sample, encoder, reserved[: room * 3 // 4 if picking else room])
-    plan = choose_plan(examples, sample.seed)
+    tried = reserved[: EFFORTS[sample.recipe].trial_rows]
+    texts = _learn_texts(preprocessor, sample, reserved[: _room(sample)])
+
+    def row_losses(encoder: Encoder) -> np.ndarray:
+        return quick_losses(_examples(sample, encoder, tried, texts))
+
+    encoder = narrowed(learn_encoder(preprocessor, sample, reserved, scalings, row_losses, texts))
+    room = _room(sample, _width(sample, encoder, reserved))
+    examples = _examples(sample, encoder, reserved[: room * 3 // 4 if picking else room], texts)
+    plan = choose_plan(examples, sample.seed, sample.recipe)
     Stage("Training")
-    first, n_pool = plan.fit(examples), len(split.certified)
+    first, n_pool = plan.fit(examples, as_tuned=True), len(split.certified)
     return BlendLearner(
         sample, encoder, examples, plan, first, n_pool, room - len(examples), reserved
     )
@@ -128,11 +154,26 @@ def choose_learner(preprocessor: Any, sample: Sample, split: Split, picking: boo
 def choose_reserve(preprocessor: Any, sample: Sample, picking: bool, most: int) -> int:
     """How many draws to reserve, from the learning curve of those that are reserved in any case."""
     least = min(math.ceil(_LEAST_SHARE * sample.n_draws), _MAX_TRAINING_ROWS, most)
-    tried = _across_groups(sample, sample.split(least).reserved)[: min(least, _ROWS_FOR_TRIALS)]
+    tried = _across_groups(sample, sample.split(least).reserved)
+    tried = tried[: min(least, EFFORTS[sample.recipe].trial_rows)]
     if len(np.unique(sample.labels[tried])) == 1 or len(tried) < _LEAST_ROWS_FOR_TRIALS:
         return max(least, min(sample.n_draws // 2, _MAX_TRAINING_ROWS, most))
     Stage("Choosing how many rows to reserve")
-    encoder = learn_encoder(preprocessor, sample, tried, ("soft",))
-    most = max(least, min(most, _room(sample, encoder, tried) * (3 if picking else 4) // 4))
-    curve = learning_curve(_examples(sample, encoder, tried))
+
+    def encode(numbers: np.ndarray) -> tuple[Encoder, Examples]:
+        texts = _learn_texts(preprocessor, sample, numbers)
+        encoder = narrowed(learn_encoder(preprocessor, sample, numbers, ("soft",), texts=texts))
+        return encoder, _examples(sample, encoder, numbers, texts)
+
+    encoder, examples = encode(tried)
+
+    def examples_at(places: np.ndarray) -> Examples:
+        # Vocabularies gain much from more rows, so a half learns its own.
+        if len(places) < len(tried) and isinstance(encoder, TableEncoder) and encoder.vocabularies:
+            return encode(tried[places])[1]
+        return examples.subset(places)
+
+    room = _room(sample, _width(sample, encoder, tried))
+    most = max(least, min(most, room * (3 if picking else 4) // 4))
+    curve = learning_curve(len(tried), examples_at)
     return best_reserve(curve, least, most, sample.n_draws, picking)

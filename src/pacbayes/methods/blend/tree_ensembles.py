@@ -8,12 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import expit
 
 from pacbayes._core.parallel import run_threads, stop_if_cancelled
 from pacbayes.data.rows import Matrix
 from pacbayes.data.shuffle import Stream, keys, uniforms
 from pacbayes.features.kernels import dense
-from pacbayes.methods.blend.examples import Examples, Tuned
+from pacbayes.methods.blend.effort import Effort
+from pacbayes.methods.blend.examples import Examples, Tuned, by_folds
 from pacbayes.predictors.blend import to_probabilities
 from pacbayes.predictors.scorers import TreeScorer
 from pacbayes.predictors.trees import LEAF, PackedTrees, join_trees
@@ -22,6 +24,7 @@ _MAX_SPARSE_COLUMNS = 1000
 _BAG_SHARE = 0.8
 _MAX_BAG_ROWS = 50_000
 _ROUNDS_A_STEP = 10
+_RIDGE = 1.0
 
 
 def _tested_cells(rows: Matrix) -> tuple[np.ndarray, np.ndarray]:
@@ -65,17 +68,21 @@ class Forest:
     least_to_split: int = 2
 
     def fit(self, examples: Examples) -> TreeScorer:
-        trees, _ = self._grow(examples)
+        return self._scorer(self._grow(examples)[0])
+
+    def tune(self, examples: Examples, judged: slice | np.ndarray = slice(None)) -> Tuned:
+        """Nothing is tuned. Each judged row is scored by the trees that did not see it."""
+        trees, out_of_bag = self._grow(examples)
+        rows, unseen = examples.rows[judged], [out[judged] for out in out_of_bag]
+        totals = np.zeros((rows.shape[0], trees.values.shape[1]))
+        for leaves, out in zip(trees.leaves(rows).T, unseen, strict=True):
+            totals[out] += trees.values[leaves[out]]
+        scores = totals / np.maximum(1, np.sum(unseen, axis=0))[:, None]
+        return Tuned(self, scores, self._scorer(trees))
+
+    def _scorer(self, trees: PackedTrees) -> TreeScorer:
         trees = dataclasses.replace(trees, values=trees.values / self.n_trees)
         return TreeScorer(np.zeros(trees.values.shape[1]), trees, boosted=False)
-
-    def tune(self, examples: Examples) -> Tuned:
-        """Nothing is tuned. Each row is scored by the trees that did not see it."""
-        trees, unseen = self._grow(examples)
-        totals = np.zeros((len(examples), trees.values.shape[1]))
-        for leaves, out in zip(trees.leaves(examples.rows).T, unseen, strict=True):
-            totals[out] += trees.values[leaves[out]]
-        return Tuned(self, totals / np.maximum(1, np.sum(unseen, axis=0))[:, None])
 
     def _grow(self, examples: Examples) -> tuple[PackedTrees, tuple[np.ndarray, ...]]:
         from pacbayes.methods.blend.tree_loops import grow_random_tree
@@ -133,7 +140,14 @@ class Boosting:
     depth: int
     rate: float
     n_rounds: int
-    ridge: float = 1.0
+    effort: Effort
+    gentle_rounds: float = math.inf  # data that still teaches after these gets bolder trees
+
+    def shape(self, n_grown: int) -> tuple[int, float]:
+        """The depth and the rate of the next tree."""
+        if n_grown < self.gentle_rounds:
+            return self.depth, self.rate
+        return self.depth + 2, 2 * self.rate
 
     def fit(self, examples: Examples) -> TreeScorer:
         run = _BoostingRun(self, examples, _Bins(examples.rows), np.arange(len(examples)))
@@ -149,11 +163,9 @@ class Boosting:
         least, best = np.inf, Tuned(self, np.empty(0))
         for rounds in range(_ROUNDS_A_STEP, self.n_rounds + 1, _ROUNDS_A_STEP):
             run_threads(lambda run: [run.grow() for _ in range(_ROUNDS_A_STEP)], runs)
-            scores = np.empty((len(truth), len(runs[0].intercept)))
-            for run, fold in zip(runs, folds, strict=True):
-                scores[np.searchsorted(judged, fold)] = run.scores[fold]
+            scores = by_folds(folds, [run.scores[f] for run, f in zip(runs, folds, strict=True)])
             loss = np.sum((to_probabilities(scores) - truth) ** 2) / len(truth)
-            if loss < 0.999 * least - 1e-5:
+            if loss < 0.999 * least - max(1e-5, self.effort.least_progress / len(truth)):
                 least, kept = loss, rounds
                 best = Tuned(dataclasses.replace(self, n_rounds=rounds), scores)
             elif rounds >= 1.2 * kept + 2 * _ROUNDS_A_STEP:
@@ -170,6 +182,7 @@ class _BoostingRun:
         sizes = np.bincount(examples.labels[trained], examples.weights[trained], examples.n_classes)
         logs = np.log(sizes + 0.5)
         self.intercept = np.diff(logs) if examples.n_classes == 2 else logs - logs.mean()
+        self.n_grown = 0
         self.scores = np.tile(self.intercept, (len(examples), 1))
         self.state = keys(member.seed, Stream.LEARNER, np.array([len(trained)]))
         width = len(bins.tested)
@@ -180,20 +193,23 @@ class _BoostingRun:
 
         stop_if_cancelled()
         member, n_outputs = self.member, len(self.intercept)
-        probabilities = to_probabilities(self.scores)[:, -n_outputs:]
+        probabilities = (expit if n_outputs == 1 else to_probabilities)(self.scores)
         derivatives = (
             np.hstack([probabilities - self.targets, probabilities * (1 - probabilities) + 1e-9])
             * self.weights
         )
-        most = 2 ** (member.depth + 1)
+        depth, rate = member.shape(self.n_grown)
+        self.n_grown += 1
+        most = 2 ** (depth + 1)
         tree = np.zeros((most, 3), np.int32), np.zeros(most, np.intp), np.zeros((most, n_outputs))
-        settings = _BAG_SHARE, self.n_chosen, member.depth, member.rate, member.ridge, self.state
+        settings = _BAG_SHARE, self.n_chosen, depth, rate, _RIDGE, member.effort.tie
         size = grow_newton_tree(
             self.bins.codes,
             self.bins.sizes,
             derivatives,
             self.trained,
             *settings,
+            self.state,
             *tree,
             self.scores,
         )

@@ -140,8 +140,13 @@ def _fill_histogram(
 
 
 @compiled()
-def _best_cut(histogram: Array, offsets: Array, total: Array, ridge: float) -> tuple[int, int]:
-    """The place among the chosen columns, and the bin, that most raise Σ G²/(H + ridge)."""
+def _best_cut(
+    histogram: Array, offsets: Array, total: Array, ridge: float, tie: float
+) -> tuple[int, int]:
+    """The place among the chosen columns, and the bin, that most raise Σ G²/(H + ridge).
+
+    A later cut must be better by the share `tie`.
+    """
     n_outputs = len(total) // 2
     below = np.empty(len(total))
     best, best_place, best_bin = 1e-6, -1, 0
@@ -165,7 +170,7 @@ def _best_cut(histogram: Array, offsets: Array, total: Array, ridge: float) -> t
                 )
                 gain += gradient * gradient / (curvature + ridge)
             if gain > best:
-                best, best_place, best_bin = gain, place, cell - offsets[place]
+                best, best_place, best_bin = gain * (1 + tie), place, cell - offsets[place]
     return best_place, best_bin
 
 
@@ -180,6 +185,7 @@ def grow_newton_tree(
     depth: int,
     rate: float,
     ridge: float,
+    tie: float,
     state: Array,
     nodes: Array,
     cuts: Array,
@@ -216,7 +222,7 @@ def grow_newton_tree(
                 total[entry] += histograms[top, cell, entry]
         place, cut = -1, 0
         if level < depth:
-            place, cut = _best_cut(histograms[top], offsets, total, ridge)
+            place, cut = _best_cut(histograms[top], offsets, total, ridge, tie)
         if place < 0:
             nodes[node, 0] = -1
             for output in range(n_outputs):

@@ -14,15 +14,17 @@ import scipy.sparse as sp
 from pacbayes._core.parallel import run_threads
 from pacbayes._core.progress import Stage
 from pacbayes.features.kernels import RBFKernel
-from pacbayes.methods.blend.calibration import blend_weights, calibrate
-from pacbayes.methods.blend.examples import Examples, Member, Tuned
-from pacbayes.methods.blend.least_squares import EXACT_ROWS, tune_kernel, tune_linear
+from pacbayes.methods.blend.calibration import blend_weights, calibrate, calibrate_with_offsets
+from pacbayes.methods.blend.effort import EFFORTS, Effort
+from pacbayes.methods.blend.examples import Examples, Member, Tuned, by_folds
+from pacbayes.methods.blend.least_squares import KernelRidge, tune_kernel, tune_linear
 from pacbayes.methods.blend.tree_ensembles import Boosting, Forest
-from pacbayes.predictors.blend import Blend, Constant, ScoringPredictor
-from pacbayes.predictors.scorers import LaplacianKernel
+from pacbayes.predictors.blend import Blend, Constant, ScoringPredictor, to_probabilities
+from pacbayes.predictors.scorers import LaplacianKernel, Scorer
 
 _FOLDS = 5
 _LEAST_GAIN = 0.005  # on many rows, a member must lower the loss by this share to earn its time
+_LEAST_ROWS_GAINED = 0.2  # and by the loss of this many wrong rows
 _MAX_JUDGED_ROWS = 20_000
 _MAX_LAPLACIAN_COLUMNS = 2000
 _MAX_BOOSTED_CLASSES = 30
@@ -33,59 +35,73 @@ _LARGEST_CELL = 1e100  # squares of larger values overflow, so only trees can us
 class Plan:
     """Members and their blend. Nothing is left to choose, so `fit` is a function of its rows."""
 
-    members: tuple[Member, ...]
+    tuned: tuple[Tuned, ...]
     sharpness: np.ndarray
     weights: np.ndarray
+    offsets: np.ndarray | None
     judged: np.ndarray  # the rows that the blend was tried on, each left out of its fit
     wrong: np.ndarray  # and whether it erred on them
     probabilities: np.ndarray  # (judged, classes)
 
-    def fit(self, examples: Examples) -> ScoringPredictor:
+    def fit(self, examples: Examples, *, as_tuned: bool = False) -> ScoringPredictor:
+        """`as_tuned` says that these are the rows of tuning, whose fits can then serve."""
         if (examples.labels == examples.labels[0]).all():
             return Constant(examples.n_classes, int(examples.labels[0]))
-        scorers = run_threads(lambda member: member.fit(examples), self.members)
-        return Blend(examples.n_classes, tuple(scorers), self.sharpness, self.weights)
+
+        def scorer(one: Tuned) -> Scorer:
+            return one.scorer if as_tuned and one.scorer else one.member.fit(examples)
+
+        scorers = tuple(run_threads(scorer, self.tuned))
+        return Blend(examples.n_classes, scorers, self.sharpness, self.weights, self.offsets)
 
 
-def choose_plan(examples: Examples, seed: int) -> Plan:
+def choose_plan(examples: Examples, seed: int, recipe: int) -> Plan:
     """Tune each family and weigh them, on these rows alone."""
-    everything = np.arange(len(examples))
+    everything, effort = np.arange(len(examples)), EFFORTS[recipe]
     if len(np.unique(examples.labels)) == 1 or len(examples) < _FOLDS:
         # Nothing can be judged here, but Pick-to-Learn may still bring rows to learn from.
-        forest = (_forest(examples, seed),)
-        return Plan(
-            forest, np.array([4.0]), np.ones(1), everything, everything < 0, examples.indicators()
-        )
-    if len(np.unique(examples.draws)) < _FOLDS:
+        forest = (Tuned(_forest(examples, seed, effort), np.empty(0)),)
+        blend = np.array([4.0]), np.ones(1), None
+        return Plan(forest, *blend, everything, everything < 0, examples.indicators())
+    few_groups = len(np.unique(examples.draws)) < _FOLDS
+    if few_groups:
         examples = dataclasses.replace(examples, draws=everything)
-    head = examples.head(EXACT_ROWS)
-    plan = _weigh(_tune_all(head, seed), head, everything[: len(head)], head is not examples)
-    return plan if head is examples else _plan_for_many_rows(plan, examples, seed)
+    if len(examples) <= effort.few_rows:
+        plan = _weigh(_tune_all(examples, seed, effort), examples, everything, recipe)
+    else:
+        head = examples.head(effort.head_rows)
+        tuned = _tune_all(head, seed, effort, boost=recipe == 1)
+        start = _weigh(tuned, head, everything[: len(head)], recipe, _LEAST_GAIN * (recipe == 1))
+        plan = _plan_for_many_rows(start, examples, seed, recipe)
+    if few_groups:  # those fits ignored the groups
+        plan = dataclasses.replace(plan, tuned=tuple(t._replace(scorer=None) for t in plan.tuned))
+    return plan
 
 
-def _forest(examples: Examples, seed: int) -> Forest:
+def _forest(examples: Examples, seed: int, effort: Effort) -> Forest:
     """Fewer trees with larger leaves as the rows grow, so that the model stays small."""
     n_cells = min(len(examples), 60_000) * max(1, examples.n_classes / 8)
-    n_trees = int(np.clip(400_000 / n_cells, 60, min(200, 60 + len(examples) // 2)))
+    most = min(effort.most_trees, 60 + len(examples) // 2)
+    n_trees = int(np.clip(effort.forest_rows / n_cells, 60, most))
     return Forest(seed, n_trees, max(2, math.ceil(n_cells / 10_000)))
 
 
-def _tune_all(examples: Examples, seed: int) -> list[Tuned]:
+def _tune_all(examples: Examples, seed: int, effort: Effort, boost: bool = True) -> list[Tuned]:
     rows = examples.rows
     families: list[Callable[[], Tuned]] = [
-        functools.partial(_forest(examples, seed).tune, examples)
+        functools.partial(_forest(examples, seed, effort).tune, examples)
     ]
-    if examples.n_classes <= _MAX_BOOSTED_CLASSES:
+    if boost and examples.n_classes <= _MAX_BOOSTED_CLASSES:
         rounds = min(400, 30 + len(examples))
-        boosting, n_folds = Boosting(seed, 3, 0.15, rounds), _FOLDS
+        boosting, n_folds = Boosting(seed, 3, 0.15, rounds, effort, effort.gentle_rounds), _FOLDS
         if examples.n_classes > 4:  # each tree serves all classes, and costs as much more
-            boosting, n_folds = Boosting(seed, 5, 0.3, rounds // 3), 3
+            boosting, n_folds = Boosting(seed, 5, 0.3, rounds // 3, effort), 3
         families.append(functools.partial(boosting.tune, examples, examples.folds(n_folds)))
     if np.abs(rows.data if sp.issparse(rows) else rows).max(initial=0) < _LARGEST_CELL:
-        families.append(functools.partial(tune_kernel, RBFKernel, examples))
-        families.append(functools.partial(tune_linear, examples))
+        families.append(functools.partial(tune_kernel, RBFKernel, examples, effort))
+        families.append(functools.partial(tune_linear, examples, effort))
         if rows.shape[1] <= _MAX_LAPLACIAN_COLUMNS:
-            families.append(functools.partial(tune_kernel, LaplacianKernel, examples))
+            families.append(functools.partial(tune_kernel, LaplacianKernel, examples, effort))
     return _run_stage("Tuning kernel, linear and tree models", families)
 
 
@@ -100,32 +116,99 @@ def _run_stage(name: str, families: Sequence[Callable[[], Tuned]]) -> list[Tuned
     return run_threads(run, families)
 
 
-def _weigh(tuned: list[Tuned], examples: Examples, judged: np.ndarray, thrifty: bool) -> Plan:
-    truth = examples.indicators()[judged]
-    sharpness, each = zip(*(calibrate(one.left_out_scores, truth) for one in tuned), strict=True)
-    weights = blend_weights(each, truth, _LEAST_GAIN * thrifty)
+def _weigh(
+    tuned: list[Tuned],
+    examples: Examples,
+    judged: np.ndarray,
+    recipe: int,
+    least_gain: float = 0.0,
+    slack: float = 0.0,
+) -> Plan:
+    truth, scores = examples.indicators()[judged], [one.left_out_scores for one in tuned]
+    if recipe == 1:
+        sharpness, each = zip(*(calibrate(one, truth) for one in scores), strict=True)
+    else:
+        sharpness, offsets = zip(*(calibrate_with_offsets(s, truth) for s in scores), strict=True)
+        each = tuple(
+            to_probabilities(factor * one + offset)
+            for factor, one, offset in zip(sharpness, scores, offsets, strict=True)
+        )
+    weights = blend_weights(each, truth, least_gain, slack)
     probabilities = np.tensordot(weights, each, 1)
     wrong = probabilities.argmax(axis=1) != examples.labels[judged]
     kept = np.flatnonzero(weights)
-    members = tuple(tuned[index].member for index in kept)
-    return Plan(members, np.array(sharpness)[kept], weights[kept], judged, wrong, probabilities)
+    blend = (
+        np.array(sharpness)[kept],
+        weights[kept],
+        np.array(offsets)[kept] if recipe > 1 else None,
+    )
+    return Plan(tuple(tuned[index] for index in kept), *blend, judged, wrong, probabilities)
 
 
-def _plan_for_many_rows(start: Plan, examples: Examples, seed: int) -> Plan:
-    """Judge on one fold what the first rows favoured, and trees, which gain most from more rows."""
-    judged = examples.folds(max(_FOLDS, math.ceil(len(examples) / _MAX_JUDGED_ROWS)))[0]
-    training = examples.subset(np.delete(np.arange(len(examples)), judged))
-
-    def judge(member: Member) -> Tuned:
-        return Tuned(member, member.fit(training).scores(examples.rows[judged]))
-
-    members = [member for member in start.members if not isinstance(member, Forest | Boosting)]
-    families = [functools.partial(judge, member) for member in [*members, _forest(examples, seed)]]
+def _plan_for_many_rows(start: Plan, examples: Examples, seed: int, recipe: int) -> Plan:
+    """Judge on all rows what the first rows favoured, and trees, which gain most from more rows."""
+    effort, n_rows = EFFORTS[recipe], len(examples)
+    members = [one.member for one in start.tuned if not isinstance(one.member, Forest | Boosting)]
+    forest = _forest(examples, seed, effort)
+    if recipe == 1:
+        folds = examples.folds(max(_FOLDS, math.ceil(n_rows / _MAX_JUDGED_ROWS)))[:1]
+        families = [functools.partial(_refit, one, examples, folds) for one in [*members, forest]]
+    else:
+        folds = examples.folds(max(3, math.ceil(n_rows / _MAX_JUDGED_ROWS)))
+        folds = folds[: max(1, 3 * _MAX_JUDGED_ROWS // n_rows)]
+        members = [*_with_landmarks(members, start, examples, effort), forest]
+        families = [functools.partial(_cross_fit, one, examples, folds) for one in members]
     if examples.n_classes <= _MAX_BOOSTED_CLASSES:
-        depth = (4 if len(examples) < 10_000 else 6) + 2 * (examples.n_classes > 2)
-        rate, rounds = (0.1, 600) if len(examples) < 50_000 else (0.2, 400)
-        if examples.n_classes > 4:
-            rate, rounds = 0.2, 150
-        boosting = Boosting(seed, depth, rate, rounds)
-        families.insert(0, functools.partial(boosting.tune, examples, [judged]))
-    return _weigh(_run_stage("Trying them on all reserved rows", families), examples, judged, True)
+        boosting = _boosting_for_many_rows(examples, seed, recipe)
+        families.insert(0, functools.partial(boosting.tune, examples, folds))
+    tuned = _run_stage("Trying them on all reserved rows", families)
+    judged = np.sort(np.concatenate(folds))
+    return _weigh(tuned, examples, judged, recipe, _LEAST_GAIN, _LEAST_ROWS_GAINED * (recipe > 1))
+
+
+def _boosting_for_many_rows(examples: Examples, seed: int, recipe: int) -> Boosting:
+    effort, n_rows = EFFORTS[recipe], len(examples)
+    depth = (4 if n_rows < (10_000 if recipe == 1 else 25_000) else 6) + 2 * (
+        examples.n_classes > 2
+    )
+    if examples.n_classes > 4:
+        return Boosting(seed, depth, 0.2, 150, effort)
+    if n_rows >= 50_000:
+        return Boosting(seed, depth, 0.2, 400, effort)
+    return Boosting(seed, depth, 0.1, 600 if recipe == 1 else 250, effort, effort.gentle_rounds)
+
+
+def _with_landmarks(
+    members: list[Member], start: Plan, examples: Examples, effort: Effort
+) -> list[Member]:
+    """As many landmarks as each kernel can use, but few unless it leads the blend."""
+    leader = start.tuned[int(start.weights.argmax())].member
+    # With many classes or columns trees are slow too, so that landmarks add a smaller share.
+    few = 350 if examples.n_classes == 2 and examples.rows.shape[1] < 200 else 700
+    head = examples.head(effort.grid_rows)
+
+    def restricted(kernel: KernelRidge) -> KernelRidge:
+        usable = 3 * kernel.degrees_of_freedom(head) * math.sqrt(len(examples) / len(head))
+        count = min(50 * max(3, round(usable / 50)), 3 * few if kernel is leader else few)
+        return dataclasses.replace(kernel, n_landmarks=count, jitter=1e-11)
+
+    return [restricted(one) if isinstance(one, KernelRidge) else one for one in members]
+
+
+def _refit(member: Member, examples: Examples, folds: list[np.ndarray]) -> Tuned:
+    """Score each fold by a fit to all other rows."""
+    numbers = np.arange(len(examples))
+    scores = [
+        member.fit(examples.subset(np.delete(numbers, fold))).scores(examples.rows[fold])
+        for fold in folds
+    ]
+    return Tuned(member, by_folds(folds, scores))
+
+
+def _cross_fit(member: Member, examples: Examples, folds: list[np.ndarray]) -> Tuned:
+    """`_refit`, or something as good for the price of one fit."""
+    if isinstance(member, KernelRidge):
+        return member.cross_fit(examples, folds)
+    if isinstance(member, Forest):
+        return member.tune(examples, np.sort(np.concatenate(folds)))
+    return _refit(member, examples, folds)

@@ -17,8 +17,8 @@ from pacbayes.certification.guards import depends_on_batch, input_tags, parts_of
 from pacbayes.data.columns import Kind, numbers_of
 from pacbayes.data.rows import Table, has_gaps
 from pacbayes.data.sample import Sample
-from pacbayes.features.choice import candidate_encoders
-from pacbayes.features.encoding import Encoder, fit_table_encoders, seeded_clone
+from pacbayes.features.choice import candidate_encoders, fit_table_encoders
+from pacbayes.features.encoding import Encoder, seeded_clone
 from pacbayes.methods.holdout.pick_to_learn import GRADE_TOLERANCE, to_grades
 from pacbayes.predictors.blend import Constant, ScoringPredictor
 from pacbayes.predictors.foreign import ForeignPredictor, IntactEncoder
@@ -66,7 +66,7 @@ def start_learner(
     has_pipeline = any(isinstance(part, Pipeline) for part in parts_of(estimator))
     if preprocessor is None or has_pipeline or table.ndim == 1:
         return started(IntactEncoder(sample.kinds))
-    encoder = fit_table_encoders(table, sample.kinds, ("standard",))[0]
+    encoder = fit_table_encoders(table, sample.kinds, ("standard",), sample.recipe)[0]
     gaps_seen = has_gaps(numbers_of(table, sample.kinds))
     fill = np.zeros(len(sample.kinds))
     fill[sample.kinds != Kind.TEXT] = encoder.centre
@@ -87,7 +87,7 @@ def start_learner(
         if not isinstance(model, Constant):  # which never asked it
             return learner, model
     if tags.positive_only:
-        encoder = dataclasses.replace(encoder, centre=np.zeros_like(encoder.centre))
+        encoder = dataclasses.replace(encoder, centre=np.zeros_like(encoder.centre), tail=None)
     return started(encoder)
 
 

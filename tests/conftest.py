@@ -37,3 +37,9 @@ def dask_cluster(tmp_path_factory):
         ) as cluster,
     ):
         yield cluster
+
+
+@pytest.fixture
+def fixed_key(monkeypatch):
+    """One split for every table of a size, so that a test can change a certified row."""
+    monkeypatch.setattr("pacbayes.data.shuffle.shuffle_key", lambda seed, content: seed)

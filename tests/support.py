@@ -3,6 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from pacbayes import Guarantee
+from pacbayes.certificate import issue
+
 
 def blobs(n=200, n_classes=2, n_columns=4, spread=1.0, seed=0):
     """Gaussian classes whose centres are 3 units along different axes."""
@@ -26,3 +29,10 @@ def messy_frame(n=240, seed=0):
         }
     )
     return frame, np.array(["no", "yes"], dtype=object)[y]
+
+
+def certificate_from(claim, delta, **facts):
+    """A certificate of the overall error that rests on a made-up claim."""
+    bound, share = claim.bounds_at(delta)[0], claim.share_of(delta)
+    error = Guarantee(**claim.fields(), metric="error", bound=bound, delta=share)
+    return issue([error], [], delta=delta, n_certified=claim.n, **facts)

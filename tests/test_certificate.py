@@ -6,8 +6,9 @@ import pytest
 from scipy.special import ndtr
 
 from pacbayes import Certificate, bounds
-from pacbayes.certificate import issue, percent_up
 from pacbayes.claims import Claim, DeltaShare
+from pacbayes.summary import percent_up
+from tests.support import certificate_from
 
 FACTS = {
     "method": "PBGD1",
@@ -31,7 +32,7 @@ def certificate(delta=0.05, **changes):
         "parameters": {"margin": 1.0},
         "delta_account": (DeltaShare("the width", 3), DeltaShare("the prior", 7)),
     }
-    return issue(Claim(**claim | changes), delta=delta, **FACTS)
+    return certificate_from(Claim(**claim | changes), delta=delta, **FACTS)
 
 
 def test_the_bound_pays_for_every_line_of_the_account():

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 from pacbayes._core.version import __version__
 
 if TYPE_CHECKING:
-    from pacbayes import bounds, report
+    from pacbayes import bounds, metrics, report
     from pacbayes.certificate import Certificate, CertificateWarning
-    from pacbayes.certification.certify import certify
+    from pacbayes.certification.certify import certify, certify_predictions
     from pacbayes.certification.compare import compare
     from pacbayes.certification.verify import verify
+    from pacbayes.claims import Guarantee
     from pacbayes.io.model_file import load, save
     from pacbayes.methods.holdout.classifier import CertifiedClassifier
     from pacbayes.methods.pbgd.pbgd1 import PBGD1
@@ -32,6 +33,8 @@ _HOMES = {
     "SubsampleEnsemble": "methods.votes.ensemble",
     "certify": "certification.certify",
     "certify_forest": "methods.votes.forest",
+    "certify_predictions": "certification.certify",
+    "Guarantee": "claims",
     "compare": "certification.compare",
     "load": "io.model_file",
     "save": "io.model_file",
@@ -45,13 +48,16 @@ __all__ = [
     "Certificate",
     "CertificateWarning",
     "CertifiedClassifier",
+    "Guarantee",
     "SubsampleEnsemble",
     "__version__",
     "bounds",
     "certify",
     "certify_forest",
+    "certify_predictions",
     "compare",
     "load",
+    "metrics",
     "report",
     "save",
     "verify",
@@ -61,7 +67,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(importlib.import_module(f"pacbayes.{_HOMES[name]}"), name)
-    if name in ("bounds", "report"):
+    if name in ("bounds", "metrics", "report"):
         return importlib.import_module(f"pacbayes.{name}")
     raise AttributeError(f"module 'pacbayes' has no attribute {name!r}")
 

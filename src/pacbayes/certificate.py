@@ -1,123 +1,227 @@
-"""The certificate: a guarantee, with everything needed to recompute it."""
+"""The certificate: guarantees, and where they came from."""
 
 from __future__ import annotations
 
+import dataclasses
+import hashlib
 import json
-import textwrap
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from decimal import ROUND_CEILING, Decimal, localcontext
 from typing import Any
 
-from pacbayes import migrations
-from pacbayes._core.json_values import from_json_value, to_json_value
+from pacbayes import migrations, summary
+from pacbayes._core.json_values import from_json_value, to_json_value, without_repeats
 from pacbayes._core.records import added
 from pacbayes._core.version import __version__
-from pacbayes.claims import Claim, DeltaShare, Guarantee, Parameters
-from pacbayes.data.shuffle import SHUFFLE_VERSION
-from pacbayes.theorems import THEOREMS
+from pacbayes.claims import Claim, DeltaShare, Guarantee, Parameters, RequirementTest, Value
 from pacbayes.wording import Note, as_note
 
 CERTIFICATE_FORMAT = 2
+TOLERANCE = 1e-10  # relative, for arithmetic that another machine repeats
 _NOTES = ("assumptions", "notices")
+_THEOREM_FIELDS = ("theorem", "empirical_risk", "kl", "parameters", "delta_account")
+# What no rows can confirm. The seal shows that it was not edited apart from the rest.
+DECLARED = ("name", "model_file", "model_file_sha256", "n_unlabelled", "table")
 
 
 class CertificateWarning(UserWarning):
     """Something about the data suggests that a certificate's assumptions may not hold."""
 
 
+@dataclass(frozen=True)
+class Confusion:
+    """What was observed on the certified rows. It is no guarantee."""
+
+    labels: tuple[Value, ...]
+    cells: tuple[tuple[int, ...], ...]  # (true, predicted, rows); a prediction of −1 is no class
+    optimistic: bool  # whether these rows also trained
+
+    def __post_init__(self) -> None:
+        size = len(self.labels)
+        if not all(0 <= t < size and -1 <= p < size and n > 0 for t, p, n in self.cells):
+            raise ValueError("the confusion counts do not fit their labels")
+
+    def matrix(self) -> list[list[int]]:
+        """A row for each true class. A last column, if needed, counts rows given no class."""
+        width = len(self.labels) + any(predicted < 0 for _, predicted, _ in self.cells)
+        matrix = [[0] * width for _ in self.labels]
+        for true, predicted, count in self.cells:
+            matrix[true][predicted] = count
+        return matrix
+
+    def class_sizes(self) -> list[int]:
+        return self._totals(self.cells)
+
+    def right(self) -> list[int]:
+        return self._totals([cell for cell in self.cells if cell[0] == cell[1]])
+
+    def _totals(self, cells: Sequence[tuple[int, ...]]) -> list[int]:
+        totals = [0] * len(self.labels)
+        for true, _, count in cells:
+            totals[true] += count
+        return totals
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Certificate:
-    """With probability at least 1 − `delta` over the sample, `predict` errs on at most `bound`.
+    """With probability at least 1 − `delta` over the sample, all of `guarantees` hold.
 
-    All figures on one certificate hold together. `print` gives the guarantee in words.
+    `print` gives it in words.
 
     Attributes
     ----------
-    bound : float
-        The bound on the error of the model's `predict`, at most 1.
+    guarantees : tuple of Guarantee
+    passed : bool or None
+        Whether every requirement is met; None without requirements.
+    requirements : tuple
+        Each one's test, with `required`, `met`, `rows_needed` and a guarantee's attributes.
+    threshold : float or None
+        The threshold that was chosen to meet them.
+    bound : float or None
+        The bound on the overall error of the model's `predict`, if that was asked for.
     delta : float
-        The chance that the sample was unlucky and the guarantee fails.
+        The probability that the sample was unlucky and a guarantee fails.
     gibbs_bound : float or None
         The bound on the randomised classifier's error, where one exists.
+    theorem, empirical_risk, kl, parameters, delta_account
+        The theorem behind `bound`, its inputs, and each split of δ as (reason, ways).
     method, predictor : str
-        How the model was trained, and the classifier that `bound` is about.
-    theorem : str
-        The theorem's name.
-    n_certified, empirical_risk, kl, parameters
-        The theorem's inputs. `kl` is None for theorems without a posterior.
-    delta_account : tuple of (reason, ways)
-        Every choice made on certified rows, and how many ways it split δ.
-    n_rows, n_reserved, n_groups : int
-        The rows given, those set aside for learning, and the groups (None without groups).
-    baseline_error : float
-        The share of the rows given that are not of the commonest class.
-    seed, shuffle_version : int
+        How the model was trained, and the classifier that the guarantees are about.
+    name, model_file, model_file_sha256 : str or None
+        The user's name for the model, and the file that holds it.
+    n_rows, n_reserved, n_certified, n_groups, n_unlabelled : int
+        The rows given, set aside, and counted; the groups (None without groups); and further rows
+        that were left out for having no label.
+    baseline_error : float or None
+        The error of always guessing the commonest class; None for a regression.
+    confusion
+        The counts observed on the certified rows, with `labels` and `matrix()`.
+    seed, shuffle_version, shuffle_key
         What decided the split. `seed` is None where nothing was drawn.
-    data_fingerprint, model_fingerprint : str
-        SHA-256 digests of the parsed values in row order, and of the model's arrays.
+    data_fingerprint, model_fingerprint, outcomes_fingerprint : str
+        SHA-256 digests of the rows, of the model, and of the labels, predictions and subgroups.
     assumptions, notices : tuple of str
-        What the guarantee rests on, and signs that it may not hold.
+        What the guarantees rest on, and signs that they may not hold.
     """
 
-    theorem: str
+    bound: float | None
+    delta: float
+    gibbs_bound: float | None
+    passed: bool | None = added(None)
+    threshold: float | None = added(None)
+    name: str | None = added(None)
+    method: str
     predictor: str
+    theorem: str | None
     n_certified: int
-    empirical_risk: float
+    empirical_risk: float | None
     kl: float | None = None
     parameters: Mapping[str, Any] = field(default_factory=dict)
     delta_account: tuple[DeltaShare, ...] = ()
     assumptions: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()
-    bound: float
-    delta: float
-    gibbs_bound: float | None
-    method: str
     n_rows: int
     n_reserved: int
     n_groups: int | None = None
-    baseline_error: float
+    n_unlabelled: int = added(0)
+    baseline_error: float | None
     seed: int | None
-    shuffle_version: int = SHUFFLE_VERSION
+    shuffle_version: int = 1
+    shuffle_key: str | None = added(None)
     data_fingerprint: str
     model_fingerprint: str
+    outcomes_fingerprint: str | None = added(None)
+    model_file: str | None = added(None)
+    model_file_sha256: str | None = added(None)
     pacbayes_version: str = __version__
+    request: Mapping[str, Any] | None = added(None)  # the metrics, requirements and so on, as text
+    table: Mapping[str, Any] | None = added(None)  # how the command line read the rows
     guarantees: tuple[Guarantee, ...] = added(())
+    requirements: tuple[RequirementTest, ...] = added(())
+    confusion: Confusion | None = added(None)
+    seal: str | None = added(None)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "parameters", Parameters(self._claim.parameters))
+        object.__setattr__(self, "parameters", Parameters(self.parameters))
         for name in _NOTES:
             object.__setattr__(self, name, tuple(map(as_note, getattr(self, name))))
-        if not self.guarantees:
-            error = Guarantee(
-                **self._claim.fields(), metric="error", bound=self.bound, delta=self.delta
-            )
-            object.__setattr__(self, "guarantees", (error,))
+        if self.theorem is not None:
+            fields = self._claim.fields()  # which checks the theorem's name
+            if not self.guarantees and self.request is None and self.bound is not None:
+                error = Guarantee(
+                    **fields,
+                    metric="error",
+                    bound=self.bound,
+                    delta=self._claim.share_of(self.delta),
+                )
+                object.__setattr__(self, "guarantees", (error,))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        Certificate.__init__(
-            self, **(state if "guarantees" in state else migrations.upgraded(state))
-        )
+        fields = state if "guarantees" in state else migrations.upgraded(state)
+        Certificate.__init__(self, **fields)
+
+    def __hash__(self) -> int:
+        return hash((self.guarantees, self.data_fingerprint, self.model_fingerprint))
 
     @property
     def _claim(self) -> Claim:
-        names = ("theorem", "empirical_risk", "kl", "parameters", "delta_account")
-        return Claim(n=self.n_certified, **{name: getattr(self, name) for name in names})
+        return Claim(n=self.n_certified, **{name: getattr(self, name) for name in _THEOREM_FIELDS})
 
     @property
-    def theorem_delta(self) -> float:
-        """The δ that the theorem was applied with."""
-        return self._claim.share_of(self.delta)
+    def _overall(self) -> Guarantee | None:
+        return _overall_error(self.guarantees)
 
-    def recompute(self) -> float:
+    @property
+    def by(self) -> tuple[str, ...]:
+        """The names of the columns that define the subgroups."""
+        return tuple((self.request or {}).get("by", ()))
+
+    @property
+    def chooses_threshold(self) -> bool:
+        """Whether a threshold was searched for, whether or not one qualified."""
+        return self.request is not None and bool(
+            self.request.get("abstain") or "flags" in self.request
+        )
+
+    @property
+    def theorem_delta(self) -> float | None:
+        """The δ that the theorem behind `bound` was applied with."""
+        return None if self.theorem is None else self._claim.share_of(self.delta)
+
+    def recompute(self) -> float | None:
         """The bound that the recorded inputs give. It equals `bound` unless one was altered."""
-        return self._claim.bounds_at(self.delta)[0]
+        if self.theorem is None:
+            return None
+        bound = self._claim.bounds_at(self.delta)[0]
+        required = None if self._overall is None else self._overall.required
+        return bound if required is None else max(bound, required)
+
+    def faults(self) -> list[str]:
+        """What shows, even without the rows, that the certificate was altered."""
+        try:
+            return _faults(self)
+        except (ValueError, TypeError, LookupError, ArithmeticError) as error:
+            return [f"the theorem refuses the recorded inputs: {error}"]
+
+    def to_frame(self) -> Any:
+        """A pandas DataFrame with one row for each guarantee."""
+        import pandas as pd
+
+        names = ["metric", "label", "subgroup", "side", "bound", "observed", "n", "required"]
+        names += ["answered_only", "theorem", "delta"]
+        rows = [[getattr(guarantee, name) for name in names] for guarantee in self.guarantees]
+        numbers = dict.fromkeys(("bound", "observed", "required", "delta"), float)
+        frame = pd.DataFrame(rows, columns=names, dtype=object)
+        return frame.astype(numbers | {"n": int, "answered_only": bool})
 
     def to_dict(self) -> dict[str, Any]:
         """The certificate as JSON values."""
-        values = dict.fromkeys(("bound", "delta", "gibbs_bound")) | to_json_value(self)
+        values = to_json_value(self)
+        for test, entry in zip(self.requirements, values["requirements"], strict=True):
+            entry["met"] = test.met
         notes = map(as_note, self.assumptions + self.notices)
-        codes = {str(note): {"code": note.code, **note.arguments} for note in notes}
+        codes = {str(note): note.to_dict() for note in notes}
         return dict(values, codes=codes, format=CERTIFICATE_FORMAT)
 
     def to_json(self) -> str:
@@ -126,7 +230,7 @@ class Certificate:
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Certificate:
-        """The inverse of `to_dict`. It checks the form; `recompute` checks the arithmetic."""
+        """The inverse of `to_dict`. It checks the form; `verify` checks the content."""
         if not isinstance(values, Mapping) or type(values.get("format")) is not int:
             raise ValueError("this is not a pacbayes certificate: it has no format number")
         if not 1 <= values["format"] <= CERTIFICATE_FORMAT:
@@ -135,111 +239,106 @@ class Certificate:
                 f"formats up to {CERTIFICATE_FORMAT}; upgrade pacbayes"
             )
         try:
-            fields: dict[str, Any] = dict(vars(from_json_value(values, cls, "the certificate")))
+            read = from_json_value(values, cls, "the certificate")
             if values["format"] == 1:
-                return cls(**migrations.upgraded(fields))
+                return cls(**migrations.upgraded(vars(read)))
+            for test, entry in zip(read.requirements, values.get("requirements", ()), strict=True):
+                if entry["met"] is not test.met:
+                    raise TypeError(f"met is {entry['met']!r:.20} for a bound of {test.bound}")
             codes = {text: Note.from_dict(code) for text, code in dict(values["codes"]).items()}
-            notes: dict[str, Any] = {
-                key: tuple(codes.get(text, text) for text in fields[key]) for key in _NOTES
-            }
-            return cls(**fields | notes)
+            notes = {key: [codes.get(text, text) for text in values[key]] for key in _NOTES}
+            return dataclasses.replace(read, **notes)
         except KeyError as error:
             raise ValueError(f"the certificate lacks the field {error}") from None
-        except (TypeError, OverflowError) as error:
+        except (TypeError, OverflowError, RecursionError) as error:
             raise ValueError(f"the certificate is malformed: {error}") from None
 
     @classmethod
     def from_json(cls, text: str | bytes) -> Certificate:
         """The inverse of `to_json`."""
-        return cls.from_dict(json.loads(text))
+        return cls.from_dict(json.loads(text, object_pairs_hook=without_repeats))
 
     def __repr__(self) -> str:
-        return f"Certificate(bound={self.bound!r}, delta={self.delta!r}, theorem={self.theorem!r})"
+        if summary.is_plain(self):
+            return (
+                f"Certificate(bound={self.bound!r}, delta={self.delta!r}, theorem={self.theorem!r})"
+            )
+        count = len(self.guarantees)
+        return f"Certificate({count} guarantees, passed={self.passed}, delta={self.delta!r})"
 
     def __str__(self) -> str:
-        return _in_words(self)
+        return summary.in_words(self)
 
 
-def issue(claim: Claim, *, delta: float, **facts: Any) -> Certificate:
-    """The certificate for a claim. This is the only place where a reported bound comes from."""
-    bound, gibbs_bound = claim.bounds_at(float(delta))
-    measured = claim.fields()
-    measured["n_certified"] = measured.pop("n")
-    return Certificate(
-        bound=bound, gibbs_bound=gibbs_bound, delta=float(delta), **measured, **facts
-    )
+def _overall_error(guarantees: Sequence[Guarantee]) -> Guarantee | None:
+    """A user's own loss may be called "error" too, but it is bounded by betting."""
+    errors = (g for g in guarantees if g.metric == "error" and g.theorem != "betting")
+    overall = (g for g in errors if g.subgroup is None and not g.answered_only)
+    return min(overall, key=lambda guarantee: guarantee.bound, default=None)
 
 
-def percent_up(share: float) -> str:
-    """A bound as a percentage with two or three significant digits, rounded up."""
-    if share >= 1:
-        return "100%"
-    percent = Decimal(repr(float(share))) * 100
-    step = Decimal(1).scaleb(min(-1, percent.adjusted() - 1))
-    return f"{percent.quantize(step, rounding=ROUND_CEILING):f}%"
-
-
-def guarantee_sentence(certificate: Certificate) -> str:
-    """The guarantee in one sentence."""
-    with localcontext(prec=400):  # so that no δ rounds to a confidence of 100%
-        confidence = ((1 - Decimal(repr(certificate.delta))) * 100).normalize()
-    start = f"With {confidence:f}% confidence, this model"
-    bound = percent_up(certificate.bound)
-    if certificate.n_groups is None:
-        return f"{start} errs on at most {bound} of new rows from the same source."
-    return f"{start} has at most a {bound} chance of erring on a random row of a new group."
-
-
-def baseline_sentence(certificate: Certificate) -> str:
-    """How the guarantee compares with always guessing the commonest class."""
-    guess = f"Always guessing the commonest class errs on {certificate.baseline_error:.1%}"
-    if certificate.bound < certificate.baseline_error:
-        return f"{guess} of these rows."
-    return f"{guess} of these rows, so this guarantee is no better than guessing."
-
-
-def _in_words(certificate: Certificate) -> str:
-    theorem = THEOREMS[certificate.theorem]
-    inputs = [f"{theorem.risk_name} {certificate.empirical_risk:.4g}"]
-    if certificate.kl is not None:
-        inputs.append(f"KL {certificate.kl:.4g}")
-    for name, value in certificate.parameters.items():
-        if not isinstance(value, tuple):
-            shown = f"{value:,}" if isinstance(value, int) else f"{value:.4g}"
-            inputs.append(f"{name.replace('_', ' ')} {shown}")
-    account = [f"split {s.ways:,} ways for {s.reason}" for s in certificate.delta_account]
-    account.append(f"leaves {certificate.theorem_delta:.3g}" if account else "all on the theorem")
-    groups = "" if certificate.n_groups is None else f" in {certificate.n_groups:,} groups"
-    facts = {
-        "Model": f"{certificate.method}: {certificate.predictor}",
-        "Rows": f"{certificate.n_rows:,} given{groups}, {certificate.n_reserved:,} reserved, "
-        f"n = {certificate.n_certified:,} in the bound"
-        + ("" if certificate.seed is None else f" (seed {certificate.seed})"),
-        "Theorem": theorem.title,
-        "Inputs": ", ".join(inputs),
-        "Delta": f"{certificate.delta:g}, {', '.join(account)}",
+def _conclusions(
+    figures: Sequence[Guarantee], tests: Sequence[RequirementTest], delta: float
+) -> dict[str, Any]:
+    """The fields of a certificate that follow from its figures and tests."""
+    passed = all(test.met for test in tests) if tests else None
+    guarantees = (*(test.guarantee() for test in tests if passed), *figures)
+    fields: dict[str, Any] = {
+        "passed": passed,
+        "guarantees": guarantees,
+        "requirements": tuple(tests),
     }
-    if certificate.gibbs_bound is not None:
-        facts["Gibbs"] = (
-            f"the randomised classifier errs on at most {percent_up(certificate.gibbs_bound)}"
-        )
-    lines = [
-        guarantee_sentence(certificate),
-        textwrap.fill(baseline_sentence(certificate), 100),
-        "",
+    fields |= dict.fromkeys(("bound", "gibbs_bound", "theorem", "empirical_risk", "kl"))
+    if (overall := _overall_error(guarantees)) is not None:
+        fields |= {name: getattr(overall, name) for name in ("bound", *_THEOREM_FIELDS)}
+        if overall.required is None:
+            fields["gibbs_bound"] = overall.bounds_at(delta)[1]
+    return fields
+
+
+def issue(
+    figures: Sequence[Guarantee], tests: Sequence[RequirementTest], *, delta: float, **facts: Any
+) -> Certificate:
+    """The sealed certificate that holds these figures, and these requirements if all are met."""
+    return declared(Certificate(delta=delta, **_conclusions(figures, tests, delta), **facts))
+
+
+def declared(certificate: Certificate, notices: Sequence[str] = (), **fields: Any) -> Certificate:
+    """The certificate with its caller's own notices and `DECLARED` fields, sealed again."""
+    notices = tuple(dict.fromkeys([*notices, *certificate.notices]))
+    certificate = dataclasses.replace(certificate, notices=notices, **fields)
+    return dataclasses.replace(certificate, seal=_seal(certificate))
+
+
+def _seal(certificate: Certificate) -> str:
+    values = [getattr(certificate, name) for name in (*DECLARED, "delta", "request")]
+    values += [as_note(text).to_dict() for text in certificate.assumptions + certificate.notices]
+    return f"sha256:{hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()}"
+
+
+def _faults(certificate: Certificate) -> list[str]:
+    delta, tests = certificate.delta, certificate.requirements
+    figures = [guarantee for guarantee in certificate.guarantees if guarantee.required is None]
+    found: list[tuple[str, Any, Any]] = [("bound", certificate.bound, certificate.recompute())]
+    found += [
+        (n, getattr(certificate, n), v) for n, v in _conclusions(figures, tests, delta).items()
     ]
-    if not _adds_up(certificate):
-        lines.insert(0, "INVALID: the bound below does not follow from the recorded inputs.")
-    rows = [*facts.items()]
-    rows += [("Assumes", text) for text in certificate.assumptions]
-    rows += [("Notice", text) for text in certificate.notices]
-    for label, text in rows:
-        lines.append(textwrap.fill(f"  {label:<9}{text}", 100, subsequent_indent=" " * 11))
-    return "\n".join(lines)
-
-
-def _adds_up(certificate: Certificate) -> bool:
-    try:
-        return certificate.bound >= certificate.recompute() * (1 - 1e-9)
-    except (ValueError, KeyError, TypeError):
-        return False
+    for each in (*figures, *tests):
+        found.append((f"the bound on {each.metric}", each.bound, each.recompute()))
+        found.append((f"the δ of {each.metric}", each.delta, each.share_of(delta)))
+    faults = [
+        f"{name} is stated as {stated!r:.200}, but the recorded inputs give {right!r:.200}"
+        for name, stated, right in found
+        if stated != right
+        and not (
+            all(isinstance(value, float) for value in (stated, right))
+            and math.isclose(stated, right, rel_tol=TOLERANCE)
+        )
+    ]
+    spent = math.fsum(g.delta for g in figures) + max((test.delta for test in tests), default=0)
+    if spent > delta * (1 + TOLERANCE):
+        faults.append(f"the guarantees spend a δ of {spent:.3g}, not {delta:.3g}")
+    is_sealed = certificate.seal is not None or certificate.shuffle_version > 1
+    if is_sealed and certificate.seal != _seal(certificate):
+        faults.append("its requirements, name, model file, assumptions or notices were edited")
+    return faults

@@ -1,4 +1,4 @@
-"""Claims: a theorem's name and inputs, from which a bound follows."""
+"""Claims and guarantees: a theorem's name and inputs, and the bound that follows from them."""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pacbayes.theorems import THEOREMS, Figures, Inputs
+from pacbayes.theorems import AT_MOST, THEOREMS, Figures, Inputs, Side
+
+Value = bool | int | float | str  # a label or a subgroup's value, as JSON holds it
 
 
 class Parameters(Mapping[str, Any]):
@@ -53,16 +55,24 @@ class DeltaShare:
             raise ValueError(f"δ cannot be split {self.ways!r} ways for {self.reason!r}")
 
 
+def divided(delta: float, ways: int) -> float:
+    """An even share of δ, rounded down."""
+    return delta if ways == 1 else math.nextafter(delta / ways, 0.0)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Claim:
     """What was measured on the certified rows, and the theorem that applies to it."""
 
     theorem: str
     n: int
-    empirical_risk: float
+    side: Side = AT_MOST
+    observed: float | None = None
+    empirical_risk: float | None = None
     kl: float | None = None
     parameters: Mapping[str, Any] = field(default_factory=dict)
     delta_account: tuple[DeltaShare, ...] = ()
+    parts: tuple[Claim, ...] = ()  # claims that the theorem combines; they share its δ evenly
 
     def __post_init__(self) -> None:
         if self.theorem not in THEOREMS:
@@ -74,40 +84,118 @@ class Claim:
     @staticmethod
     def vacuous() -> Claim:
         """The claim about an error rate on no rows."""
-        return Claim(theorem="binomial", n=0, empirical_risk=0.0, parameters={"errors": 0})
+        return Claim(theorem="binomial", n=0, parameters={"errors": 0})
+
+    @property
+    def has_posterior(self) -> bool:
+        """Whether it rests on a theorem for rows that also trained."""
+        trained = self.kl is not None or self.theorem == "compression"
+        return trained or any(part.has_posterior for part in self.parts)
 
     def fields(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in Claim.__annotations__}
 
     def share_of(self, delta: float) -> float:
-        """The δ that the theorem gets once the account is paid, rounded down."""
-        ways = math.prod(share.ways for share in self.delta_account)
-        return delta if ways == 1 else math.nextafter(delta / ways, 0.0)
+        """The δ that the theorem gets once the account is paid."""
+        return divided(delta, math.prod(share.ways for share in self.delta_account))
 
     def bounds_at(self, delta: float) -> Figures:
         """The bounds on `predict` and on the randomised classifier, at an overall δ."""
         if not 0 < delta < 1:
             raise ValueError(f"delta must be between 0 and 1, not {delta!r}")
-        return THEOREMS[self.theorem].apply(
-            Inputs(
-                self.n,
-                self.empirical_risk,
-                self.kl,
-                self.share_of(delta),
-                self.parameters,
-            )
-        )
+        return self._apply(self.share_of(delta))
+
+    def _apply(self, delta: float) -> Figures:
+        parts = [part.bounds_at(divided(delta, len(self.parts)))[0] for part in self.parts]
+        risk = math.nan if self.empirical_risk is None else self.empirical_risk
+        given = Inputs(self.n, risk, self.kl, delta, self.parameters, self.side, parts)
+        return THEOREMS[self.theorem].apply(given)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Guarantee(Claim):
-    """One claim on a certificate: `metric` is `side` `bound`, but with probability `delta`."""
+    """One claim of a certificate: on new rows, `metric` is `side` `bound`.
+
+    Attributes
+    ----------
+    metric : str
+    label : label or None
+        The class that the metric is about.
+    subgroup : value, tuple of values or None
+        The rows that it is about, with a value for each column of `by`. None is all rows.
+    answered_only : bool
+        Whether it is only about the rows on which the model does not abstain.
+    side : "at most" or "at least"
+    bound : float
+    observed : float or None
+        The metric on the certified rows. It is no guarantee.
+    n : int
+        The rows that the theorem counts.
+    required : float or None
+        The required level, if this comes from a requirement. That level is then the bound.
+    theorem, empirical_risk, kl, parameters, parts
+        The theorem's name and inputs.
+    delta, delta_account
+        The δ that the theorem gets, and the splits that led to it.
+    """
 
     metric: str
-    side: str = "at most"
+    label: Value | None = None
+    subgroup: Value | tuple[Value, ...] | None = None
+    answered_only: bool = False
     bound: float
     delta: float
+    required: float | None = None
 
     def recompute(self) -> float:
         """The bound that the recorded inputs give. It equals `bound` unless one was altered."""
-        return self.bounds_at(self.delta)[0]
+        bound = self._apply(self.delta)[0]
+        return self.required if self.required is not None and self._reaches(bound) else bound
+
+    @property
+    def has_too_few_rows(self) -> bool:
+        """Whether even a perfect record on so few rows would leave a quarter in doubt."""
+        return 0.75**self.n > self.delta
+
+    def _reaches(self, value: float) -> bool:
+        assert self.required is not None
+        return value <= self.required if self.side == AT_MOST else value >= self.required
+
+    def __repr__(self) -> str:
+        names = ("metric", "label", "subgroup", "side", "bound", "required", "observed", "n")
+        shown = (f"{n}={getattr(self, n)!r}" for n in names if getattr(self, n) is not None)
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class RequirementTest(Guarantee):
+    """One requirement in one subgroup. Its `bound` is a single figure, and is not guaranteed.
+
+    Attributes
+    ----------
+    required : float
+    met : bool
+    rows_needed : int or None
+        If it is unmet for lack of rows: about how many counted rows would do.
+    """
+
+    rows_needed: int | None = None
+
+    @property
+    def met(self) -> bool:
+        return self._reaches(self.bound)
+
+    @property
+    def looks_met(self) -> bool:
+        """Whether the observed value, if there is one, reaches the required level."""
+        return self.observed is None or self._reaches(self.observed)
+
+    def recompute(self) -> float:
+        return self._apply(self.delta)[0]
+
+    def guarantee(self) -> Guarantee:
+        """What holds if every test passes: the required level, and no more."""
+        names = (*Claim.__annotations__, *Guarantee.__annotations__)
+        values: dict[str, Any] = {name: getattr(self, name) for name in names}
+        values["bound"] = self.required
+        return Guarantee(**values)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
 from typing import Any
 
@@ -45,3 +46,12 @@ def recognised(sentence: str) -> Note:
 def upgraded(fields: dict[str, Any]) -> dict[str, Any]:
     """The fields of a certificate of format 1, as today's. Its one guarantee follows from them."""
     return fields | {key: tuple(map(recognised, fields[key])) for key in ("assumptions", "notices")}
+
+
+def as_first_issued(certificate: Any) -> Any:
+    """A certificate that was computed today, with only what format 1 would have said."""
+    fields = [field.name for field in dataclasses.fields(certificate) if not field.metadata]
+    values = {name: getattr(certificate, name) for name in fields}
+    for key in ("assumptions", "notices"):
+        values[key] = tuple(note for note in values[key] if note.code in (*OPENINGS, "text"))
+    return type(certificate)(**values)

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pacbayes import bounds
+
+Side = Literal["at most", "at least"]
+AT_MOST: Side = "at most"
+AT_LEAST: Side = "at least"
 
 
 class Inputs(NamedTuple):
@@ -18,6 +22,8 @@ class Inputs(NamedTuple):
     kl: Any  # None for theorems without a posterior
     delta: float
     parameters: Mapping[str, Any]
+    side: Side = AT_MOST
+    parts: Sequence[float] = ()  # the bounds of the claims that it combines
 
 
 Figures = tuple[float, float | None]  # the bound on `predict`, and on the randomised classifier
@@ -28,6 +34,7 @@ class Theorem:
     title: str
     risk_name: str  # what `empirical_risk` measures
     apply: Callable[[Inputs], Figures]
+    is_share: bool = True  # whether it bounds a share of rows
 
 
 def _sum_up(terms: list[float]) -> float:
@@ -79,6 +86,65 @@ def _compression(given: Inputs) -> Figures:
     return bounds.compression_upper(size, given.n, given.delta), None
 
 
+def _outward(given: Inputs, value: float) -> float:
+    """A result of a few floating-point operations, moved to the safe side."""
+    return value + (1e-15 if given.side == AT_MOST else -1e-15) * abs(value)
+
+
+def _rate(given: Inputs) -> Figures:
+    invert = bounds.binomial_upper if given.side == AT_MOST else bounds.binomial_lower
+    empty = float(given.side == AT_MOST)
+    return invert(given.parameters["hits"], given.n, given.delta) if given.n else empty, None
+
+
+def _f1(given: Inputs) -> Figures:
+    invert, hits = (
+        bounds.f1_upper if given.side == AT_MOST else bounds.f1_lower,
+        given.parameters["hits"],
+    )
+    return invert(hits, given.n - hits, given.delta), None
+
+
+def _auc(given: Inputs) -> Figures:
+    invert = bounds.auc_upper if given.side == AT_MOST else bounds.auc_lower
+    return invert(given.parameters.get("auc", 0.5), given.n, given.delta), None
+
+
+def _betting(given: Inputs) -> Figures:
+    low, high = given.parameters["low"], given.parameters["high"]
+    paid = given.parameters["at_delta"] <= given.delta * (1 + 1e-12)
+    width = (high - low) * (given.parameters["scaled_limit"] if paid else 1.0) * (1 + 1e-12)
+    return min(high, low + width) if given.side == AT_MOST else max(low, high - width), None
+
+
+def _quantile(given: Inputs) -> Figures:
+    parameters = given.parameters
+    needed = bounds.quantile_rank(given.n, parameters["share"], given.delta) if given.n else None
+    enough = needed is not None and parameters.get("rank", 0) >= needed
+    return float(parameters["error_at_rank"]) if enough else math.inf, None
+
+
+def _mean(given: Inputs) -> Figures:
+    return min(1.0, _outward(given, math.fsum(given.parts) / len(given.parts))), None
+
+
+def _gap(given: Inputs) -> Figures:
+    """The parts are each subgroup's lower and upper bound. A gap is between two different ones."""
+    lows, highs = given.parts[::2], given.parts[1::2]
+    lowest, second = sorted(range(len(lows)), key=lows.__getitem__)[:2]
+    gap = max(high - lows[second if own == lowest else lowest] for own, high in enumerate(highs))
+    return gap if gap == max(highs) and min(lows) == 0 else _outward(given, max(0.0, gap)), None
+
+
+def _complement(given: Inputs) -> Figures:
+    return max(0.0, math.nextafter(1 - given.parts[0], 0.0)), None
+
+
+def _precision(given: Inputs) -> Figures:
+    recall, false_positive_rate, prevalence = given.parts
+    return bounds.precision_lower(recall, false_positive_rate, prevalence), None
+
+
 _GIBBS_LOSS = "Gibbs loss at the margin"
 
 THEOREMS: dict[str, Theorem] = {
@@ -103,5 +169,16 @@ THEOREMS: dict[str, Theorem] = {
     "binomial": Theorem("binomial tail inversion (Clopper-Pearson)", "error", _binomial),
     "compression": Theorem(
         "sample compression (Pick-to-Learn)", "share picked or still wrong", _compression
+    ),
+    "rate": Theorem("binomial tail inversion (Clopper-Pearson)", "rate", _rate),
+    "f1": Theorem("binomial tail inversion of the Jaccard rate", "rate", _f1),
+    "auc": Theorem("Hoeffding's kl bound on a U-statistic", "AUC", _auc, is_share=False),
+    "betting": Theorem("betting on a bounded mean", "mean", _betting, is_share=False),
+    "quantile": Theorem("an order statistic of the errors", "quantile", _quantile, is_share=False),
+    "mean": Theorem("the mean of the classes' bounds", "mean", _mean),
+    "gap": Theorem("the widest gap between the subgroups' intervals", "gap", _gap),
+    "complement": Theorem("one minus a bound on an error", "error", _complement),
+    "precision": Theorem(
+        "precision from recall, false positives and prevalence", "rate", _precision
     ),
 }

@@ -27,6 +27,14 @@ SENTENCES = {
     "and classifies each row on its own.",
     "deterministic": "The estimator is a function of its training rows' values and labels: fitted "
     "twice to the same list, it gives the same model.",
+    "keyed-shuffle": "The shuffle, which is a hash of the seed and the rows' values, acts as a "
+    "random draw.",
+    "subgroups-fixed": "The columns that define the subgroups were chosen beforehand. A subgroup "
+    "with no row here has no guarantee of its own.",
+    "known-by-outputs": "The model is the one that gave these outputs: its fingerprint covers what "
+    "it predicted on the certified rows, and not how.",
+    "opaque-rows": "The rows came in a container that cannot be read here, so the data fingerprint "
+    "covers only their labels, subgroups and predictions.",
     # Assumptions of PBGD
     "true-kernel": "The kernel is positive semidefinite on all rows, and was not fitted to these "
     "rows.",
@@ -60,6 +68,23 @@ SENTENCES = {
     "unknown-values": "Most values of {column}, such as {value}, are unknown to the model, which "
     "ignores them. Check that they are spelt as in training: the guarantee is only on rows from "
     "the same source.",
+    "few-groups": "There are only {groups} groups, so only {groups} rows count. groups= (--group) "
+    "is for the many patients or customers who each give several rows. For a guarantee in each "
+    "site or region, use by= (--by).",
+    "small-subgroups": "Too few rows count to show much in these subgroups: {subgroups}.",
+    "column-gives-label-away": "On the reserved rows, one column alone all but gives the label "
+    "away: {columns}. If it is a row number, or is filled in after the outcome, new rows will not "
+    "be like these; leave it out.",
+    "class-mostly-missed": "The model misses most rows of a class: {classes}. A low overall error "
+    "hides that. To set a class's recall, use require= and positive= (--require, --positive).",
+    # Notices about predictions
+    "missing-predictions": "The prediction is missing in {rows} of the rows, which count as wrong.",
+    "missing-scores": "A score is missing in {rows} of the rows, which count as wrong.",
+    "unknown-predictions": "In {rows} of the rows {model} predicts something that is none of the "
+    "labels, such as {example}, and they count as wrong. The labels are {labels}: check that both "
+    "are spelt and numbered alike.",
+    "columns-reordered": "X has the columns that {model} was fitted on in another order: {now} "
+    "stands where {then} stood. Unless the model goes by their names, put them back.",
     # Notices about users' own objects
     "earlier-steps": "The pipeline's earlier steps ({steps}) were fitted on rows that the bound "
     "counts, which voids the guarantee. Move them into preprocessor=.",
@@ -89,6 +114,9 @@ class Note(str):
         note = super().__new__(cls, SENTENCES[code].format(**arguments))
         note.code, note.arguments = code, arguments
         return note
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"code": self.code, **self.arguments}
 
     @classmethod
     def from_dict(cls, values: Any) -> Note:

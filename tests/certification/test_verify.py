@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from pacbayes import PBGD1, PBGD2, Certificate, SubsampleEnsemble, verify
 from pacbayes._core.fingerprints import model_fingerprint
-from pacbayes.claims import DeltaShare
+from pacbayes.claims import Claim, DeltaShare, RequirementTest
 from pacbayes.data.sample import make_sample, open_rows
 from tests.support import blobs, messy_frame
 
@@ -80,6 +80,13 @@ def _altered(value):
 CHANGES = {
     "parameters": lambda old: {**old, "margin": old["margin"] * 1.001},
     "delta_account": lambda old: (DeltaShare(old[0].reason, 1),),
+    "request": lambda old: {**old, "metrics": ["accuracy"]},
+    "requirements": lambda old: (
+        RequirementTest(
+            **Claim.vacuous().fields(), metric="error", bound=1.0, delta=0.05, required=1.0
+        ),
+    ),
+    "confusion": lambda old: dataclasses.replace(old, cells=old.cells[1:]),
     "guarantees": lambda old: (dataclasses.replace(old[0], bound=0.01),),
     "assumptions": lambda old: old[1:],
     "notices": lambda old: ("Audited.",),
@@ -99,8 +106,10 @@ def test_every_field_of_the_certificate_is_checked(model, name):
 
 def test_a_consistent_lie_about_the_risk_is_found(model):
     lying = with_certificate(model, empirical_risk=0.0)
-    bound, gibbs_bound = lying.certificate_._claim.bounds_at(0.05)
-    lying = with_certificate(lying, bound=bound, gibbs_bound=gibbs_bound)
+    claim = dataclasses.replace(lying.certificate_.guarantees[0], empirical_risk=0.0)
+    bound, gibbs_bound = claim.bounds_at(0.05)
+    guarantees = (dataclasses.replace(claim, bound=bound),)
+    lying = with_certificate(lying, bound=bound, gibbs_bound=gibbs_bound, guarantees=guarantees)
     assert failed(verify(lying, X, Y)).keys() == {"empirical risk", "bound"}
 
 

@@ -6,11 +6,11 @@ from html.parser import HTMLParser
 import pytest
 
 from pacbayes import PBGD1, certify
-from pacbayes.certificate import Certificate, guarantee_sentence, issue
+from pacbayes.certificate import Certificate, guarantee_sentence
 from pacbayes.claims import Claim, DeltaShare
 from pacbayes.report import write_report
 from pacbayes.theorems import THEOREMS
-from tests.support import blobs
+from tests.support import blobs, certificate_from
 
 PER_CLASS = {"risk": (0.01, 0.02, 0.01), "kl": (3.0, 4.0, 5.0), "margin": (1.0, 1.0, 2.0)}
 PARAMETERS = {
@@ -39,7 +39,7 @@ def certificate(theorem="binomial", delta=0.05, facts=(), **claimed):
     known |= {
         key: claimed.pop(key) for key in ("predictor", "assumptions", "notices") if key in claimed
     }
-    return issue(Claim(theorem=theorem, **claim | claimed), delta=delta, **known)
+    return certificate_from(Claim(theorem=theorem, **claim | claimed), delta=delta, **known)
 
 
 class Page(HTMLParser):

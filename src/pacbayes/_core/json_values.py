@@ -46,3 +46,11 @@ def from_json_value(value: Any, kind: Any, name: str) -> Any:
     ):
         return value
     raise TypeError(f"{name} is {value!r:.60}")
+
+
+def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """With two bounds in one certificate, a reader and a program could each see a different one."""
+    values = dict(pairs)
+    if len(values) < len(pairs):
+        raise ValueError("an object repeats a key")
+    return values

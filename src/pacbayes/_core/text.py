@@ -1,6 +1,8 @@
 """Users' text on its way to a terminal or a file."""
 
+import difflib
 import re
+from collections.abc import Iterable
 
 _CONTROL = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -10,3 +12,10 @@ _CONTROL = re.compile(
 def escape_controls(text: str) -> str:
     """Spell out the characters that would command a terminal, or that XML cannot hold."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def nearest(word: str, known: Iterable[str]) -> str:
+    """Such as " (did you mean 'recall'?)", or nothing if no known word is close."""
+    folded = {other.casefold(): other for other in known}
+    close = difflib.get_close_matches(word.casefold(), folded, n=1)
+    return f" (did you mean {folded[close[0]]!r}?)" if close else ""

@@ -1,1 +1,4 @@
 __version__ = "0.1.0"
+
+# How a model is trained: its shuffle, heuristics and learners. A saved model names its own.
+RECIPE = 2

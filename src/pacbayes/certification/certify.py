@@ -1,146 +1,208 @@
-"""Certificates and comparisons for models that are already fitted, from rows they never saw."""
+"""Certificates for models that are already fitted, from rows that they never saw."""
 
 from __future__ import annotations
 
+import dataclasses
 import warnings
 from typing import Any
 
-import joblib
-import numpy as np
-import pandas as pd
-from sklearn.base import BaseEstimator, is_regressor
-from sklearn.pipeline import Pipeline
-
-from pacbayes._core import checks
 from pacbayes._core.fingerprints import model_fingerprint
 from pacbayes._core.records import Foreign
-from pacbayes.certificate import Certificate, CertificateWarning, issue
+from pacbayes.certificate import Certificate, CertificateWarning, declared
 from pacbayes.certification.circumstances import order_notices
-from pacbayes.certification.estimator import CertifiedEstimator
-from pacbayes.certification.overlap import check_unseen
-from pacbayes.data.columns import as_text
-from pacbayes.data.dask import open_aligned, to_memory
-from pacbayes.data.sample import (
-    Sample,
-    make_sample,
-    open_rows,
+from pacbayes.certification.integrity import state_fingerprint
+from pacbayes.certification.model import ModelState
+from pacbayes.certification.predictions import prediction_notices
+from pacbayes.certification.request import Request
+from pacbayes.certification.unseen_rows import (
+    TEST_SET,
+    Origin,
+    Terms,
+    UnseenRows,
+    certificate_of_predictions,
+    file_fields,
 )
-from pacbayes.metrics import Error
+from pacbayes.data.dask import open_aligned, to_memory
+from pacbayes.data.subgroups import columns_of
 from pacbayes.outcomes import Outcomes
-from pacbayes.predictors.foreign import class_indices, predicted_labels
+from pacbayes.predictors.foreign import predicted_labels
 from pacbayes.wording import Note
 
-_SEED = 0  # of the one row that counts in each group
 
-
-def certify(model: Any, X: Any, y: Any, delta: float = 0.05, groups: Any = None) -> Certificate:
-    """Bound the error of a fitted model, from its errors on rows that it never saw.
+def certify(
+    model: Any,
+    X: Any,
+    y: Any,
+    delta: float = 0.05,
+    groups: Any = None,
+    *,
+    metrics: Any = None,
+    positive: Any = None,
+    by: Any = None,
+    require: Any = None,
+    classes: Any = None,
+    name: str | None = None,
+    model_file: Any = None,
+    random_state: Any = 0,
+) -> Certificate:
+    """Bound the error or other metrics of a fitted model, from rows that it never saw.
 
     Parameters
     ----------
-    model : any fitted classifier
-        All it needs is `predict`.
+    model : any fitted model
+        All it needs is `predict`, and for `roc_auc` or `brier`, `predict_proba` or
+        `decision_function`.
     X : whatever `model.predict` takes
         Rows that played no part in training, tuning or choosing the model.
     y : array of shape (n_rows,)
         Their labels. One that the model does not know counts as an error.
     delta : float, default=0.05
-        The chance that the guarantee fails.
+        The probability that any guarantee fails.
     groups : array of shape (n_rows,), optional
         Who or what each row comes from. One random row of each group counts, and the model must
         have seen no row of these groups.
+    metrics : name, object from `pacbayes.metrics`, or a list of them, optional
+        By default the overall error, or nothing more if there are requirements.
+    positive : label, optional
+        The class that a metric such as recall is about. By default each class in turn.
+    by : values, a frame of values, or column names of X, optional
+        Subgroups. Each metric and requirement is then given for all rows and for each subgroup.
+    require : str or list of str, optional
+        Such as "recall >= 0.9". The certificate's `passed` says whether all are met.
+    classes : list, optional
+        The set of labels, if it is fixed beforehand.
+    name : str, optional
+        Your name for the model.
+    model_file : path, optional
+        A file that holds the model. The certificate records its SHA-256.
+    random_state : int or None, default=0
+        With the rows' values, it decides which row of each group counts, and the order in which a
+        mean is bounded. None draws a seed afresh.
 
     Returns
     -------
     Certificate
-        Its bound is the binomial tail inversion (Clopper-Pearson) of the errors.
 
     Raises
     ------
     ValueError
-        If the model is a pacbayes model, and these are largely the rows that it was trained on.
+        If the model is or holds a pacbayes model, and these are largely its training rows.
     """
-    checks.check_delta(delta)
-    sample, (outcomes,), notices = _test({"the model": model}, X, y, groups)
-    if isinstance(model, CertifiedEstimator):
-        predictor, fingerprint = model.certificate_.predictor, model_fingerprint(model._fitted)
-    else:
-        predictor = f"your {type(model).__name__}"
-        fingerprint = model_fingerprint(Foreign("estimator", model))
-    unseen = (Note("unseen-groups"),) * (groups is not None) + (Note("unseen-rows"),)
-    return issue(
-        Error().claim(outcomes),
-        predictor=predictor,
-        assumptions=(sample.independence(), *unseen),
-        notices=notices,
-        delta=delta,
-        method="test set",
-        n_reserved=0,
-        seed=None if groups is None else _SEED,
-        model_fingerprint=fingerprint,
-        **sample.facts(),
-    )
+    terms = Terms.of(Request.parse(metrics, positive, require), delta, random_state, classes)
+    fields = file_fields(name, model_file)
+    return _announced(declared(certificate_of_model(terms, model, X, y, by, groups), **fields))
 
 
-def _test(
-    models: dict[str, Any], X: Any, y: Any, groups: Any
-) -> tuple[Sample, list[Outcomes], tuple[str, ...]]:
-    """The test rows, each model's outcomes on the counted ones, and the notices."""
-    for name, model in models.items():
-        if not hasattr(model, "predict") or isinstance(model, type):
-            raise ValueError(f"{name} must be a fitted classifier, not {model!r:.60}")
-        if isinstance(model, BaseEstimator) and is_regressor(model):
-            raise ValueError(f"{name} must be a classifier, and {type(model).__name__} is not one")
-    # In memory, so that each model gets these very rows.
-    X, (y, groups) = open_aligned(to_memory, X, fetch=True, y=y, groups=groups)
-    sample = _open_sample(X, y, groups)
-    counted, outcomes = sample.split(0).certified, []
-    notices = order_notices(X, y, groups) + sample.survey.notices
-    for name, model in models.items():
-        predicted = predicted_labels(model, _own_copy(X, model), sample.rows.n_rows)
-        notices += _check_overlap(model, name, sample, X, y, groups)
-        indices = class_indices(predicted, sample.classes)
-        outcomes.append(Outcomes(sample.classes, sample.labels[counted], indices[counted]))
-        known = np.asarray(getattr(model, "classes_", sample.classes))
-        unknown = sample.classes[class_indices(sample.classes, known) < 0]
-        if len(unknown) == len(sample.classes):
-            label, like = repr(as_text(unknown[0])), repr(as_text(known[0]))
-            notices += (Note("no-label-known", label=label, model=name, known=like),)
-    for notice in notices:
+def certify_predictions(
+    y: Any,
+    predictions: Any = None,
+    *,
+    scores: Any = None,
+    delta: float = 0.05,
+    groups: Any = None,
+    metrics: Any = None,
+    positive: Any = None,
+    by: Any = None,
+    require: Any = None,
+    classes: Any = None,
+    name: str | None = None,
+    model_file: Any = None,
+    random_state: Any = 0,
+) -> Certificate:
+    """`certify` without the model, from what it predicted for rows that it never saw.
+
+    Parameters
+    ----------
+    y : array of shape (n_rows,)
+    predictions : array of shape (n_rows,), optional
+        One that is missing, or is none of the labels, counts as wrong and gets a notice.
+    scores : array of shape (n_rows,) or (n_rows, n_classes), optional
+        Those of the positive class, or a column for each class in sorted order. With scores and
+        requirements but no predictions, the certificate's `threshold` is chosen to meet them.
+    by : values or a frame of values, optional
+    delta, groups, metrics, positive, require, classes, name, model_file, random_state
+        As in `certify`.
+
+    Returns
+    -------
+    Certificate
+
+    Examples
+    --------
+    >>> y, predictions = ["fraud"] * 100 + ["ok"] * 900, ["fraud"] * 97 + ["ok"] * 903
+    >>> certify_predictions(y, predictions, require="recall >= 0.9", positive="fraud").passed
+    True
+    """
+    terms = Terms.of(Request.parse(metrics, positive, require), delta, random_state, classes)
+    fields = file_fields(name, model_file)
+    given = {"predictions": predictions, "scores": scores, "by": by, "groups": groups}
+    y, (predictions, scores, by, groups) = open_aligned(to_memory, y, fetch=True, **given)
+    certificate = certificate_of_predictions(terms, y, predictions, scores, by, groups)
+    notices = order_notices(None, y, predictions=predictions, scores=scores, by=by, groups=groups)
+    return _announced(declared(certificate, notices, **fields))
+
+
+def _announced(certificate: Certificate) -> Certificate:
+    for notice in certificate.notices:
         warnings.warn(notice, CertificateWarning, stacklevel=3)
-    return sample, outcomes, notices
+    return certificate
 
 
-def _own_copy(X: Any, model: Any) -> Any:
-    """Another library's model may work in place, and spoil the rows for the next."""
-    return X if isinstance(model, CertifiedEstimator) or not hasattr(X, "copy") else X.copy()
+def certificate_of_model(
+    terms: Terms, model: Any, X: Any, y: Any, by: Any, groups: Any
+) -> Certificate:
+    rows, (outcomes,), origin = run_models(terms, {"the model": model}, X, y, by, groups)
+    origin = dataclasses.replace(origin, predictor=f"your {type(model).__name__}")
+    if isinstance(
+        state := vars(model).get("_fitted") if hasattr(model, "__dict__") else None, ModelState
+    ):
+        own = model.certificate_
+        fingerprint = state_fingerprint(state, own.outcomes_fingerprint)
+        origin = dataclasses.replace(origin, predictor=own.predictor, model_fingerprint=fingerprint)
+    elif terms.recipe == 1:
+        origin = dataclasses.replace(
+            origin, model_fingerprint=model_fingerprint(Foreign("estimator", model))
+        )
+    return rows.certificate(outcomes, origin)
 
 
-def _open_sample(X: Any, y: Any, groups: Any) -> Sample:
-    """The rows as a sample. Rows that are no table's, such as images, are known by their hashes."""
-    if np.shape(y)[:1] == (0,):
-        raise ValueError("there are no test rows")
-    try:
-        sample = make_sample(*open_rows(X, texts_allowed=True), y, groups, _SEED)
-        sample.survey  # noqa: B018  (it refuses infinities, which other models may take)
-    except (ValueError, TypeError):
-        if not (isinstance(X, list | tuple | np.ndarray | pd.Series | pd.DataFrame) and len(X)):
-            raise
-        rows = X.to_numpy() if isinstance(X, pd.DataFrame) else X
-        hashes = [joblib.hash(row) for row in rows]
-        sample = make_sample(*open_rows(hashes, texts_allowed=True), y, groups, _SEED)
-    return sample
+def run_models(
+    terms: Terms, models: dict[str, Any], X: Any, y: Any, by: Any, groups: Any
+) -> tuple[UnseenRows, list[Outcomes], Origin]:
+    """The checked rows, each model's outcomes on them, and what they share."""
+    from pacbayes.certification import fitted_models as fitted  # which imports scikit-learn
 
-
-def _check_overlap(
-    model: Any, name: str, sample: Sample, X: Any, y: Any, groups: Any
-) -> tuple[str, ...]:
-    """Only our own models remember their training rows, also inside a search or a pipeline."""
-    model = getattr(model, "best_estimator_", model)
-    if isinstance(model, Pipeline) and isinstance(model[-1], CertifiedEstimator):
-        if len(model) > 1:
-            sample = _open_sample(model[:-1].transform(X), y, groups)
-        model = model[-1]
-    if not isinstance(model, CertifiedEstimator):
-        return ()
-    return check_unseen(model._fitted.row_sketch, model.certificate_, sample, name)
+    for name, model in models.items():
+        fitted.check_model(model, name, terms.request)
+    # In memory, so that each model gets these very rows.
+    given = {"y": y, "by": columns_of(X, by), "groups": groups}
+    X, (y, by, groups) = open_aligned(to_memory, X, fetch=True, **given)
+    rows = UnseenRows(terms, y, by, groups, fitted.known_classes(next(iter(models.values()))))
+    labels = [0] * rows.n_rows if rows.questions.classes is None else y
+    sample = fitted.open_sample(X, labels, groups, terms.seed, terms.recipe)
+    notices = order_notices(X, y, by=by, groups=groups) + (sample.survey.notices if sample else ())
+    outcomes = []
+    for name, model in models.items():
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", CertificateWarning)
+            predicted = predicted_labels(model, fitted.own_copy(X, model), rows.n_rows)
+            scores = fitted.scores_of(model, X) if terms.request.reads("scores") else None
+        for (
+            warning
+        ) in caught:  # our own models' warnings about these rows belong on the certificate
+            if isinstance(warning.message, CertificateWarning):
+                notices += warning.message.args[:1]
+            else:
+                warnings.warn(warning.message, stacklevel=4)
+        known = fitted.known_classes(model)
+        own = rows.outcomes(predicted, scores, known)
+        if sample is not None and own.classes is not None:
+            notices += fitted.overlap_notices(model, name, sample, X, y)
+        notices += fitted.column_notices(model, name, X)
+        notices += prediction_notices(own, predicted, name, known)
+        outcomes.append(own)
+    origin = Origin(TEST_SET, notices=tuple(dict.fromkeys(notices)))
+    if sample is None:
+        return rows, outcomes, dataclasses.replace(origin, assumptions=(Note("opaque-rows"),))
+    fingerprint = sample.survey.fingerprint
+    return rows, outcomes, dataclasses.replace(origin, data_fingerprint=fingerprint, key=sample.key)

@@ -1,20 +1,21 @@
-"""Notices about how `fit` was called, which the rows cannot show, so the model stores them."""
+"""Notices about how `fit` was called, which the rows cannot show."""
 
 from __future__ import annotations
 
 import inspect
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
-from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
 
 from pacbayes.wording import Note
 
 
 def call_notices(model: Any) -> tuple[str, ...]:
     """Notices about an outer pipeline or search that is fitting `model`."""
+    from sklearn.pipeline import Pipeline
+
     notices = []
     for caller in _fitting_callers():
         if isinstance(caller, Pipeline) and caller.steps[-1][1] is model:
@@ -26,18 +27,18 @@ def call_notices(model: Any) -> tuple[str, ...]:
     return tuple(notices)
 
 
-def order_notices(X: Any, y: Any, groups: Any) -> tuple[str, ...]:
-    """A notice where pandas indexes show that the groups may belong to other rows.
+def order_notices(X: Any, y: Any, **per_row: Any) -> tuple[str, ...]:
+    """A notice where pandas indexes show that groups or the like may belong to other rows.
 
     It is no error, since an index that was reset on one side only looks the same.
     """
-    indexed = pd.Series | pd.DataFrame
-    for name, other in (("X", X), ("y", y)):
-        if isinstance(groups, indexed) and isinstance(other, indexed):
-            own, its = groups.index, other.index
+    indexed, notices = pd.Series | pd.DataFrame, {}
+    for (name, values), (side, other) in itertools.product(per_row.items(), [("y", y), ("X", X)]):
+        if isinstance(values, indexed) and isinstance(other, indexed):
+            own, its = values.index, other.index
             if own.nlevels == its.nlevels and not own.equals(its) and own.isin(its).all():
-                return (Note("index-order", values="groups", other=name),)
-    return ()
+                notices[name] = Note("index-order", values=name, other=side)
+    return tuple(notices.values())
 
 
 def _fitting_callers() -> Iterator[Any]:
@@ -50,6 +51,8 @@ def _fitting_callers() -> Iterator[Any]:
 
 
 def _learns(step: Any) -> bool:
+    from sklearn.utils import get_tags
+
     if step is None or isinstance(step, str):  # "passthrough"
         return False
     return not hasattr(step, "__sklearn_tags__") or get_tags(step).requires_fit

@@ -11,25 +11,44 @@ from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from pacbayes._core import checks
-from pacbayes._core.fingerprints import model_fingerprint
 from pacbayes._core.parallel import threads
 from pacbayes._core.progress import Stage, listen, print_progress
-from pacbayes.certificate import Certificate, CertificateWarning, issue
+from pacbayes.certificate import Certificate, CertificateWarning, declared, issue
+from pacbayes.certification import findings
 from pacbayes.certification.circumstances import call_notices, order_notices
+from pacbayes.certification.error_rates import BY_CLASS, ErrorRates
 from pacbayes.certification.guards import preprocessor_notices
-from pacbayes.certification.model import Measurement, ModelState, TrainingResult, map_encoded
+from pacbayes.certification.integrity import holds_foreign, state_fingerprint
+from pacbayes.certification.model import (
+    Measurement,
+    ModelState,
+    TrainingResult,
+    map_certified,
+    map_encoded,
+)
+from pacbayes.certification.request import Answers, Questions, Request
 from pacbayes.data.dask import open_aligned
 from pacbayes.data.rows import Matrix, Rows, Table
 from pacbayes.data.sample import Sample, make_sample, open_rows
+from pacbayes.data.subgroups import columns_of
 from pacbayes.features.encoding import ForeignEncoder
 from pacbayes.features.kernels import frozen_function
-from pacbayes.migrations import recognised
+from pacbayes.migrations import as_first_issued, recognised
+from pacbayes.outcomes import Outcomes
 from pacbayes.wording import Note
+
+USE_HOLD_OUT = 'CertifiedClassifier(method="holdout") certifies it (--method holdout).'
+_ROWS_CHECKED = 2000
+
+
+def _column_names(table: Table) -> tuple[str, ...] | None:
+    return tuple(map(str, table.columns)) if isinstance(table, pd.DataFrame) else None
 
 
 class CertifiedEstimator(ClassifierMixin, BaseEstimator, abc.ABC):
@@ -48,6 +67,8 @@ class CertifiedEstimator(ClassifierMixin, BaseEstimator, abc.ABC):
     positive: Any = None
     require: Any = None
     classes: Any = None
+    abstain: bool = False
+    _shuffles = True  # whether anything is drawn from the seed
     certificate_: Certificate
 
     @abc.abstractmethod
@@ -69,7 +90,7 @@ class CertifiedEstimator(ClassifierMixin, BaseEstimator, abc.ABC):
     def _method_name(self) -> str:
         return type(self).__name__
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None, by: Any = None) -> Self:
         """Train the classifier and certify it.
 
         Parameters
@@ -81,39 +102,48 @@ class CertifiedEstimator(ClassifierMixin, BaseEstimator, abc.ABC):
         groups : array of shape (n_rows,), optional
             Who or what each row comes from, where one source gives several rows. The guarantee
             is then on a random row of a new group.
+        by : values, a frame of values, or column names of X, optional
+            Subgroups. Each metric and requirement is then given for all rows and for each one.
         """
-        return self._fit(X, y, groups)
+        return self._fit(X, y, groups, by)
 
     def _fit(
         self,
         X: Any,
         y: Any,
         groups: Any,
+        by: Any = None,
         *,
         notices: Sequence[str] = (),
         train: Callable[[Sample], TrainingResult] | None = None,
+        **fields: Any,
     ) -> Self:
-        """`fit`, with the caller's own notices, and a stand-in for `_train`."""
+        """`fit`, with the caller's notices and `DECLARED` fields, and a stand-in for `_train`."""
         self._check_all_settings()
+        if by is not None:
+            self._check_subgroups()
         seed = checks.draw_seed(self.random_state)
         for name in [name for name in vars(self) if name.endswith("_") or name == "_fitted"]:
             delattr(self, name)  # a failed fit must not leave an old certificate behind
         progress = listen(print_progress) if self.verbose else contextlib.nullcontext()
         with threads(self.n_jobs), progress:
             opener = functools.partial(self._open, reset=True)
-            opened, (y, groups) = open_aligned(opener, X, y=y, groups=groups)
-            sample = make_sample(*opened, y, groups, seed)
+            (rows, table), (y, groups, by) = open_aligned(
+                opener, X, y=y, groups=groups, by=columns_of(X, by)
+            )
+            sample = make_sample(rows, table, y, groups, seed, by=by, classes=self.classes)
             sample.check_trainable()
+            self._questions(sample)  # so that a bad one is refused before any training
             sketch = sample.survey.sketch
             trained = (train or self._train)(sample)
             names = getattr(self, "feature_names_in_", None)
-            names = None if names is None else tuple(names)
-            notices = tuple(map(str, (*notices, *call_notices(self), *order_notices(X, y, groups))))
+            names, others = (None, _column_names(table)) if names is None else (tuple(names), None)
+            notices = (*notices, *call_notices(self), *order_notices(X, y, groups=groups, by=by))
             fitted = ModelState(
-                trained, sample.classes, names, seed, sketch, notices, sample.recipe
+                trained, sample.classes, names, seed, sketch, (), sample.recipe, others
             )
             Stage("Certifying")
-            self._restore(fitted, self._certify(sample, fitted))
+            self._restore(fitted, declared(self._certify(sample, fitted), notices, **fields))
         for notice in self.certificate_.notices:
             warnings.warn(notice, CertificateWarning, stacklevel=3)
         return self
@@ -145,42 +175,134 @@ class CertifiedEstimator(ClassifierMixin, BaseEstimator, abc.ABC):
             self.preprocessor,
             '"auto", None or a scikit-learn transformer',
         )
+        checks.require(
+            isinstance(self.abstain, bool | np.bool_), "abstain", self.abstain, "True or False"
+        )
         self._check_settings()
+        self._check_request(self._request)
+
+    @property
+    def _request(self) -> Request:
+        return Request.parse(self.metrics, self.positive, self.require, self.abstain)
+
+    def _check_request(self, request: Request, offered: Sequence[str] = BY_CLASS) -> None:
+        """Raise ValueError for a metric that this method's theorem cannot certify."""
+        for metric in request.all_metrics:
+            if str(metric) not in offered:
+                raise ValueError(
+                    f"{self._method_name()} cannot certify {metric.title}, since its rows also "
+                    f"train the model; it certifies {', '.join(offered)}. {USE_HOLD_OUT}"
+                )
+
+    def _check_subgroups(self) -> None:
+        """Raise ValueError if this method's theorem does not hold within a subgroup."""
+
+    def _questions(self, sample: Sample) -> Questions:
+        return Questions(self._request, sample.classes, sample.subgroups, float(self.delta))
 
     def _open(self, X: Any, *, reset: bool) -> tuple[Rows, Table]:
         """The rows of X, after recording or checking its columns."""
         rows, table = open_rows(X, texts_allowed=self._takes_texts())
         if table.ndim == 2:
             validate_data(self, table, reset=reset, skip_check_array=True)
+        given, fitted = _column_names(table), None if reset else self._fitted.column_names
+        if given and fitted and given != fitted and sorted(given) == sorted(fitted):
+            raise ValueError(
+                "X has the columns that the model was fitted on in another order; they were "
+                f"{', '.join(fitted):.200}"
+            )
         return rows, table
 
     def _apply(self, function: Callable[[Matrix], np.ndarray], X: Any) -> np.ndarray:
         """A row-wise function of the encoded rows of X."""
         with threads(self.n_jobs):
             rows, _ = self._open(X, reset=False)
-            return np.concatenate(map_encoded(rows, self._fitted.trained.encoder, function))
+            encoder = self._fitted.trained.encoder
+            outputs = np.concatenate(map_encoded(rows, encoder, function))
+            if encoder.kinds.any():
+                step = -(-rows.n_rows // _ROWS_CHECKED)
+                for notice in encoder.input_notices(rows.take(np.arange(0, rows.n_rows, step))):
+                    warnings.warn(notice, CertificateWarning, stacklevel=3)
+        return outputs
+
+    @staticmethod
+    def _outcomes(
+        sample: Sample, numbers: np.ndarray, predicted: np.ndarray, scores: Any = None
+    ) -> Outcomes:
+        subgroups = None if sample.subgroups is None else sample.subgroups.codes[numbers]
+        columns = {} if scores is None else dict(enumerate(scores.T))
+        return Outcomes(sample.classes, sample.labels[numbers], predicted, columns, subgroups)
+
+    def _answer(
+        self, sample: Sample, trained: TrainingResult, measured: Measurement, observed: Outcomes
+    ) -> tuple[Answers, Outcomes]:
+        """The figures and tests, and what `predict` does on the certified rows."""
+        questions, certified = self._questions(sample), sample.split(trained.n_reserved).certified
+        return questions.answers(
+            ErrorRates(measured, sample, certified, observed, questions)
+        ), observed
+
+    def _request_fields(self, questions: Questions) -> dict[str, Any]:
+        return questions.to_dict()
 
     def _certify(self, sample: Sample, fitted: ModelState) -> Certificate:
         """The certificate that these arrays earn on these rows."""
-        trained = fitted.trained
-        measured = self._measure(sample, trained)
-        assumptions = [sample.independence(), Note("raw-rows"), Note("one-attempt")]
-        notices: tuple[str, ...] = tuple(map(recognised, fitted.notices)) + sample.survey.notices
-        if isinstance(trained.encoder, ForeignEncoder):
-            assumptions.append(Note("row-wise-preprocessor"))
-            notices += preprocessor_notices(self.preprocessor, trained.encoder, sample)
-        return issue(
-            measured.claim,
-            predictor=measured.predictor,
-            assumptions=(*assumptions, *measured.assumptions),
-            notices=notices + measured.notices,
+        trained, questions = fitted.trained, self._questions(sample)
+        split, measured = sample.split(trained.n_reserved), self._measure(sample, trained)
+        predicted = measured.predicted
+        if predicted is None:
+            predicted = map_certified(sample, trained, trained.predictor.predict)
+        observed = self._outcomes(sample, split.certified, predicted, measured.scores)
+        answers, observed = self._answer(sample, trained, measured, observed)
+        confusion = findings.confusion(observed, optimistic=not measured.is_test_set)
+        assumptions, notices = self._notes(sample, fitted, split.reserved)
+        more_assumptions, more_notices = findings.answer_notes(questions, answers, sample.groups)
+        subgroups = None if sample.subgroups is None else sample.subgroups.codes
+        fingerprint = findings.outcomes_fingerprint(observed, questions, subgroups)
+        certificate = issue(
+            answers.figures,
+            answers.tests,
             delta=float(self.delta),
+            threshold=answers.threshold,
+            request=self._request_fields(questions),
             method=self._method_name(),
-            n_reserved=len(sample.split(trained.n_reserved).reserved),
-            seed=fitted.seed,
-            model_fingerprint=model_fingerprint(fitted),
+            predictor=measured.predictor,
+            assumptions=(*assumptions, *measured.assumptions, *more_assumptions),
+            notices=(
+                *notices,
+                *measured.notices,
+                *more_notices,
+                *findings.missed_class_notices(confusion),
+            ),
+            n_reserved=len(split.reserved),
+            n_certified=measured.claim.n,
+            confusion=confusion,
+            seed=fitted.seed if self._shuffles else None,
+            shuffle_version=min(sample.recipe, 2),
+            shuffle_key=f"{sample.key:016x}" if self._shuffles else None,
+            model_fingerprint=state_fingerprint(fitted, fingerprint),
+            outcomes_fingerprint=fingerprint,
             **sample.facts(),
         )
+        return as_first_issued(certificate) if fitted.recipe == 1 else certificate
+
+    def _notes(
+        self, sample: Sample, fitted: ModelState, reserved: np.ndarray
+    ) -> tuple[list[str], list[str]]:
+        """The assumptions and the notices that do not depend on the method."""
+        encoder = fitted.trained.encoder
+        assumptions: list[str] = [sample.independence(), Note("raw-rows"), Note("one-attempt")]
+        assumptions += [Note("keyed-shuffle")] * (self._shuffles and self.random_state is not None)
+        assumptions += [Note("known-by-outputs")] * holds_foreign(fitted.trained)
+        notices = [*map(recognised, fitted.notices), *sample.survey.notices]
+        if isinstance(encoder, ForeignEncoder):
+            assumptions.append(Note("row-wise-preprocessor"))
+            notices += preprocessor_notices(self.preprocessor, encoder, sample)
+        notices += encoder.training_notices(fitted.feature_names)
+        return assumptions, [
+            *notices,
+            *findings.leak_notices(sample, reserved, fitted.feature_names),
+        ]
 
     def _restore(self, fitted: ModelState, certificate: Certificate) -> None:
         """Take on a fitted state, from `fit` or from a model file."""

@@ -91,7 +91,8 @@ def check_estimator(estimator: Any) -> None:
         raise ValueError(
             f"estimator holds an already fitted part ({part}), which may have seen the rows that "
             "the bound counts. Pass it unfitted, or fit the model yourself and call "
-            "pacbayes.certify on rows that no part of it has seen."
+            "pacbayes.certify on rows that no part of it has seen. To give a fitted model a "
+            "threshold, use CertifiedClassifier(FrozenEstimator(model), require=...)."
         )
 
 

@@ -5,16 +5,19 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pacbayes._core.records import Record, added
+from pacbayes._core.version import RECIPE
 from pacbayes.claims import Claim
 from pacbayes.data.rows import Rows, Table, select_rows
-from pacbayes.data.sample import RECIPE, Sample
 from pacbayes.features.encoding import Encoder
 from pacbayes.predictors.base import Predictor
+
+if TYPE_CHECKING:
+    from pacbayes.data.sample import Sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +42,9 @@ class ModelState(Record, tag="fitted"):
     feature_names: tuple[str, ...] | None
     seed: int
     row_sketch: np.ndarray  # recognises the training rows; see `Survey.sketch`
-    notices: tuple[str, ...]  # about how `fit` was called
+    notices: tuple[str, ...]  # about how `fit` was called, in recipe 1; later the seal holds them
     recipe: int = added(1)  # the version of the training that made it
+    column_names: tuple[str, ...] | None = added(None)  # a frame's, where they are not all texts
 
     def validate(self) -> None:
         self.require(self.classes.shape == (self.trained.predictor.n_classes,), "wrong classes")
@@ -92,3 +96,7 @@ class Measurement:
     # rows that depends on no prediction. None if the theorem has no such form.
     error_claim: Callable[[np.ndarray], Claim] | None = None
     predicted: np.ndarray | None = None  # class indices of the certified rows, in the split's order
+    scores: np.ndarray | None = (
+        None  # (certified rows, classes), if a metric or threshold reads them
+    )
+    is_test_set: bool = False  # whether the certified rows played no part in training

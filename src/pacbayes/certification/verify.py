@@ -1,47 +1,31 @@
-"""Re-checking a certificate against the model and the rows, trusting no stored statistic."""
+"""Re-checking a certificate, trusting no stored statistic."""
 
 from __future__ import annotations
 
-import dataclasses
-import functools
 import textwrap
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-
-from pacbayes._core.fingerprints import model_fingerprint
-from pacbayes._core.parallel import threads
-from pacbayes._core.progress import Stage
-from pacbayes._core.version import __version__
-from pacbayes.certificate import Certificate, guarantee_sentence
-from pacbayes.certification.differences import Difference, differences
-from pacbayes.certification.estimator import CertifiedEstimator
-from pacbayes.certification.model import ModelState, TrainingResult, map_encoded
-from pacbayes.data.columns import Kind, as_text, column_name
-from pacbayes.data.dask import open_aligned
-from pacbayes.data.sample import Sample, make_sample, open_rows
-
-# Relative tolerances. Another machine's BLAS rounds sums differently, and a solver amplifies that.
-ARITHMETIC_TOLERANCE = 1e-10
-MEASUREMENT_TOLERANCE = 1e-7
-REFIT_TOLERANCE = 1e-3
-
-# What bad rows, or a model whose parts were tampered with, can raise.
-_PROBLEMS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
-
-_MEASURED_FIELDS = {
-    "split": ("n_rows", "n_groups", "n_reserved", "n_certified", "seed", "shuffle_version"),
-    "empirical risk": ("empirical_risk", "baseline_error"),
-    "KL": ("kl",),
-    "theorem": ("theorem", "parameters"),
-    "delta": ("delta", "delta_account"),
-    "bound": ("bound", "gibbs_bound", "guarantees"),
-}
-_CHECKED_APART = ("data_fingerprint", "model_fingerprint", "pacbayes_version", "codes")
+from pacbayes._core.text import escape_controls
+from pacbayes.certificate import Certificate
+from pacbayes.certification.certify import certificate_of_model
+from pacbayes.certification.integrity import Check, check_arithmetic, checks_without_rows
+from pacbayes.certification.recheck import PROBLEMS, check_fields, check_outcomes, subgroups_for
+from pacbayes.certification.request import Request
+from pacbayes.certification.unseen_rows import (
+    PREDICTIONS,
+    TEST_SET,
+    Origin,
+    Terms,
+    UnseenRows,
+    certificate_of_predictions,
+    file_fields,
+)
+from pacbayes.data.dask import open_aligned, to_memory
+from pacbayes.migrations import as_first_issued
+from pacbayes.summary import guarantee_sentence
+from pacbayes.wording import Note
 
 _LIMITS = (
     "That the rows were drawn independently from the source that new rows will come from.",
@@ -54,18 +38,19 @@ _LIMIT_WITHOUT_REFIT = (
     "That training kept the certified rows away from whatever must not see them, such as the "
     "prior. Retraining shows that: use refit=True (--refit)."
 )
-_OTHER_ROUNDING = (
-    "Rounding can tip a close choice in training, so an honest model may also fail this on another "
-    "kind of processor, or with other library versions."
+_LIMIT_OF_A_TEST_SET = "That the model was trained, tuned and chosen without these rows."
+_LIMIT_WITHOUT_MODEL = "That these predictions came from the model that is deployed."
+_LIMIT_WITHOUT_ROWS = (
+    "That the rows have the stated fingerprint, from which the shuffle's key comes. Giving the "
+    "rows and model= (--model) shows that."
 )
-
-
-class Check(NamedTuple):
-    """One thing that `verify` checked, and what it found."""
-
-    name: str
-    passed: bool
-    detail: str
+_LIMIT_WITHOUT_FILE = (
+    "That {} is the file that was certified: give it as model_file= (--model-file)."
+)
+_LIMIT_OF_SHUFFLE_1 = (
+    "That the split was fair. It depended on the seed and the row numbers alone, which with a "
+    "constant seed can make the guarantee false on a sorted file. Certifying again mends that."
+)
 
 
 @dataclass(frozen=True)
@@ -79,11 +64,14 @@ class Verification:
         What the certificate claims.
     limits : tuple of str
         What this verification cannot show.
+    notices : tuple of str
+        The certificate's signs that its guarantees may not hold, however well it verifies.
     """
 
     checks: tuple[Check, ...]
     guarantee: str
     limits: tuple[str, ...]
+    notices: tuple[str, ...] = ()
 
     @property
     def ok(self) -> bool:
@@ -100,6 +88,7 @@ class Verification:
             "guarantee": self.guarantee,
             "checks": [check._asdict() for check in self.checks],
             "limits": list(self.limits),
+            "notices": list(map(str, self.notices)),
         }
 
     def __str__(self) -> str:
@@ -108,34 +97,56 @@ class Verification:
             for name, passed, detail in self.checks
         ]
         failed = sum(not check.passed for check in self.checks)
-        verdict = f"Verified. {self.guarantee}"
+        verdict = f"Verified{', but read the notices below' * bool(self.notices)}. {self.guarantee}"
         if failed:
             verdict = (
                 f"NOT VERIFIED: {failed} of {len(self.checks)} checks failed, so this model and "
                 "these rows do not support the certificate."
             )
-        lines += ["", _wrap("", verdict), "", "Verification cannot show:"]
-        return "\n".join(lines + [_wrap("  - ", limit) for limit in self.limits])
+        lines += ["", _wrap("", verdict), *(_wrap("  Notice   ", text) for text in self.notices)]
+        lines += ["", "Verification cannot show:"]
+        return escape_controls("\n".join(lines + [_wrap("  - ", limit) for limit in self.limits]))
 
 
 def _wrap(start: str, text: str) -> str:
     return textwrap.fill(text, 100, initial_indent=start, subsequent_indent=" " * len(start))
 
 
-def verify(model: Any, X: Any, y: Any, groups: Any = None, refit: bool = False) -> Verification:
-    """Check a model's certificate against its training rows.
+def verify(
+    subject: Any = None,
+    /,
+    X: Any = None,
+    y: Any = None,
+    groups: Any = None,
+    refit: bool = False,
+    *,
+    model: Any = None,
+    by: Any = None,
+    scores: Any = None,
+    metrics: Any = None,
+    model_file: Any = None,
+) -> Verification:
+    """Check a certificate against its rows. Every fingerprint and figure is computed again.
 
-    The fingerprints, the split, the risk, the KL and the bound are all computed again from the
-    model's arrays and the rows, and compared with the certificate.
+    Call it as `verify(model, X, y)` for one of our estimators and its training rows,
+    `verify(certificate, predictions, y)`, or `verify(certificate, X, y, model=model)`.
 
     Parameters
     ----------
-    model : fitted pacbayes estimator
-    X, y, groups
-        As they were given to `fit`, in the same order. Other data fails checks and raises nothing.
+    subject : fitted pacbayes estimator or Certificate
+    X, y, groups, by, scores
+        As they were given before, in the same order. Without `model`, a certificate's X is the
+        predictions, or the scores if it had no others. `by` may be left out if it is columns of X.
+        Other data fails checks and raises nothing.
     refit : bool, default=False
-        Also train again from the recorded seed and settings, and compare. Only this shows that
-        the prior and the encoder never saw a certified row.
+        Also train one of our estimators again from its recorded seed and settings, and compare.
+        Only this shows that the prior and the encoder never saw a certified row.
+    model : fitted model, optional
+        The model that a certificate is about.
+    metrics : list, optional
+        Any `Loss` that the certificate names, since it cannot hold a function.
+    model_file : path, optional
+        The file whose SHA-256 the certificate records.
 
     Returns
     -------
@@ -143,187 +154,133 @@ def verify(model: Any, X: Any, y: Any, groups: Any = None, refit: bool = False) 
         With `ok` (also its truth value), `checks` and `to_dict()`. Print it to see each check, and
         what verification cannot show.
     """
-    if not isinstance(model, CertifiedEstimator):
-        raise TypeError(
-            f"verify needs a fitted pacbayes estimator, not a {type(model).__name__}; open a "
-            "model file with pacbayes.load first"
+    subject = model if subject is None else subject
+    if isinstance(subject, Certificate) and subject.method in (PREDICTIONS, TEST_SET):
+        if refit:
+            raise ValueError(
+                "refit is for a certificate from fit; this one's model was not trained here"
+            )
+        certificate = subject
+        checks = [
+            check_arithmetic(subject),
+            *_check_test_set(subject, model, X, y, scores, by, groups, metrics),
+        ]
+        limits = [_LIMIT_OF_A_TEST_SET, *[_LIMIT_WITHOUT_MODEL] * (model is None)]
+        limits += [_LIMIT_WITHOUT_ROWS] * (model is None and subject.method == TEST_SET)
+    else:
+        from pacbayes.certification.verify_fit import check_with_rows  # which imports scikit-learn
+
+        estimator = _estimator_of(subject, model)
+        certificate = estimator.certificate_
+        checks = [*checks_without_rows(estimator._fitted, certificate)]
+        checks += check_with_rows(estimator, X, y, groups, by, refit)
+        limits = [] if refit else [_LIMIT_WITHOUT_REFIT]
+    if model_file is not None:
+        checks.append(_check_file(certificate, model_file))
+    elif certificate.model_file_sha256 is not None:
+        limits.append(_LIMIT_WITHOUT_FILE.format(certificate.model_file))
+    limits += [_LIMIT_OF_SHUFFLE_1] * (
+        certificate.shuffle_version == 1 and certificate.seed is not None
+    )
+    return Verification(
+        tuple(checks), guarantee_sentence(certificate), (*limits, *_LIMITS), certificate.notices
+    )
+
+
+def _estimator_of(subject: Any, model: Any) -> Any:
+    """One of our estimators as it was fitted, with the certificate that is to be checked."""
+    from pacbayes.certification.estimator import CertifiedEstimator
+
+    is_bare = isinstance(subject, Certificate)
+    if is_bare and not isinstance(model, CertifiedEstimator):
+        raise ValueError(
+            f"this certificate comes from training {subject.method}, so checking it needs that "
+            "model and its training rows: give model= (--model), or verify the model itself"
         )
-    model = model._as_fitted().set_params(n_jobs=model.n_jobs)
-    limits = _LIMITS if refit else (_LIMIT_WITHOUT_REFIT, *_LIMITS)
-    checks = (
-        *_check_without_rows(model._fitted, model.certificate_),
-        *_check_with_rows(model, X, y, groups, refit),
-    )
-    return Verification(checks, guarantee_sentence(model.certificate_), limits)
+    if not is_bare and not isinstance(subject, CertifiedEstimator):
+        raise TypeError(
+            f"verify needs a fitted pacbayes estimator or a Certificate, not a "
+            f"{type(subject).__name__}; open a model file with pacbayes.load first"
+        )
+    model = model if is_bare else subject
+    estimator = model._as_fitted().set_params(n_jobs=model.n_jobs)
+    estimator.certificate_ = subject if is_bare else model.certificate_
+    return estimator
 
 
-def signs_of_alteration(state: ModelState, certificate: Certificate) -> list[str]:
-    """What shows, even without the rows, that a model and its certificate do not match."""
-    return [check.detail for check in _check_without_rows(state, certificate) if not check.passed]
+def _check_file(certificate: Certificate, model_file: Any) -> Check:
+    if certificate.model_file_sha256 is None:
+        return Check("model file", False, "the certificate records no model file")
+    same = file_fields(None, model_file)["model_file_sha256"] == certificate.model_file_sha256
+    return Check("model file", same, f"it is {'' if same else 'not '}the file that was certified")
 
 
-def _check_without_rows(state: ModelState, certificate: Certificate) -> Iterator[Check]:
-    same = model_fingerprint(state) == certificate.model_fingerprint
-    yield Check(
-        "model fingerprint",
-        same,
-        f"the model's arrays are {'' if same else 'not '}those that were certified",
-    )
-    try:
-        figures = certificate._claim.bounds_at(certificate.delta)
-    except _PROBLEMS as error:
-        yield Check("arithmetic", False, f"the theorem refuses the recorded inputs: {error}")
-        return
-    found = differences(
-        {"bound": certificate.bound, "gibbs_bound": certificate.gibbs_bound},
-        dict(zip(("bound", "gibbs_bound"), figures, strict=True)),
-        "",
-    )
-    agreed = "the bound follows from the recorded inputs"
-    yield _compare("arithmetic", found, ARITHMETIC_TOLERANCE, "the recorded inputs give", agreed)
-
-
-def _check_with_rows(
-    model: CertifiedEstimator, X: Any, y: Any, groups: Any, refit: bool
+def _check_test_set(
+    stated: Certificate, model: Any, X: Any, y: Any, scores: Any, by: Any, groups: Any, metrics: Any
 ) -> Iterator[Check]:
     try:
-        with threads(model.n_jobs):
-            sample = _read_sample(model, X, y, groups)
-            data_check = _check_data(model, sample)
-    except _PROBLEMS as error:
-        yield Check("data fingerprint", False, f"these are not the training rows: {error}")
-        return
-    yield data_check
-    try:
-        with threads(model.n_jobs):
-            Stage("Recomputing the certificate")
-            rebuilt = model._certify(sample, model._fitted)
-    except _PROBLEMS as error:
-        yield Check("bound", False, f"it cannot be computed for this model on these rows: {error}")
-        return
-    yield from _check_fields(model.certificate_, rebuilt)
-    if refit and not data_check.passed:
-        yield Check("refit", False, "not tried, since these are not the training rows")
-    elif refit:
-        try:
-            yield from _check_refit(model, sample)
-        except _PROBLEMS as error:
-            yield Check("refit", False, f"training again failed: {error}")
-
-
-def _read_sample(model: CertifiedEstimator, X: Any, y: Any, groups: Any) -> Sample:
-    """The rows as the model saw them. A label is known by its spelling, whatever its type."""
-    fitted = model._fitted
-    opener = functools.partial(open_rows, texts_allowed=model._takes_texts())
-    (rows, table), (y, groups) = open_aligned(opener, X, y=y, groups=groups)
-    sample = make_sample(rows, table, y, groups, fitted.seed, fitted.recipe)
-    _check_columns(fitted, table, sample.kinds)
-    known = {as_text(label): index for index, label in enumerate(fitted.classes)}
-    given = [as_text(label) for label in sample.classes]
-    if odd := known.keys() ^ set(given):
-        owner = "the model" if min(odd) in known else "the data"
-        raise ValueError(f"only {owner} has the label {min(odd)!r}")
-    labels = np.array([known[text] for text in given])[sample.labels]
-    return dataclasses.replace(sample, classes=fitted.classes, labels=labels)
-
-
-def _check_columns(fitted: ModelState, table: Any, kinds: np.ndarray) -> None:
-    trained_kinds = fitted.trained.encoder.kinds
-    if len(kinds) != len(trained_kinds):
-        raise ValueError(f"they have {len(kinds):,} columns, not {len(trained_kinds):,}")
-    names = zip(getattr(table, "columns", ()), fitted.feature_names or (), strict=False)
-    for name, trained_name in names:
-        if isinstance(name, str) and name != trained_name:
-            raise ValueError(f"column {name!r} stands where {trained_name!r} stood")
-    for index in np.flatnonzero(kinds != trained_kinds):
-        now, then = (Kind(side[index]).name.lower() for side in (kinds, trained_kinds))
-        raise ValueError(f"{column_name(table, int(index))} holds {now}s, and held {then}s")
-
-
-def _check_data(model: CertifiedEstimator, sample: Sample) -> Check:
-    certificate, n_rows = model.certificate_, sample.rows.n_rows
-    same_sketch = np.array_equal(sample.survey.sketch, model._fitted.row_sketch)
-    if sample.survey.fingerprint == certificate.data_fingerprint:
-        if same_sketch:
-            return Check("data fingerprint", True, f"these are the {n_rows:,} training rows")
-        cause = "the model's sketch of its training rows does not match them"
-    elif n_rows != certificate.n_rows:
-        cause = f"there are {n_rows:,} rows, and the model was trained on {certificate.n_rows:,}"
-    elif sample.groups is None and certificate.n_groups is not None:
-        cause = "the model was trained with groups; pass the same groups"
-    elif sample.groups is not None and certificate.n_groups is None:
-        cause = "the model was trained without groups"
-    else:
-        cause = (
-            "these are not the training rows: a value, a label, a group or the order of the rows "
-            "differs, or one of the two is sparse and the other dense"
+        rebuilt = _certified_again(
+            stated, model, X, y, scores, subgroups_for(stated, X, by), groups, metrics
         )
-    return Check("data fingerprint", False, cause)
+    except PROBLEMS as error:
+        yield Check("data fingerprint", False, f"these rows do not give this certificate: {error}")
+        return
+    same = rebuilt.data_fingerprint == stated.data_fingerprint
+    if model is not None or stated.method == PREDICTIONS:
+        yield Check(
+            "data fingerprint",
+            same,
+            f"these are {'' if same else 'not '}the {stated.n_rows:,} rows that were certified",
+        )
+    if model is not None or Note("known-by-outputs") in stated.assumptions:
+        same = rebuilt.model_fingerprint == stated.model_fingerprint
+        yield Check(
+            "model fingerprint", same, f"it is {'' if same else 'not '}that of the certified model"
+        )
+    yield from check_outcomes(stated, rebuilt)
+    yield from check_fields(stated, rebuilt)
 
 
-def _fields(certificate: Certificate) -> dict[str, Any]:
-    values = certificate.to_dict()
-    return {name: value for name, value in values.items() if name not in _CHECKED_APART}
-
-
-def _check_fields(stated: Certificate, rebuilt: Certificate) -> Iterator[Check]:
-    left, right = _fields(stated), _fields(rebuilt)
-    agreed = {
-        "split": f"{rebuilt.n_reserved:,} rows reserved, n = {rebuilt.n_certified:,} in the bound",
-        "empirical risk": f"recomputed as {rebuilt.empirical_risk:.6g}",
-        "KL": "the theorem has none" if rebuilt.kl is None else f"recomputed as {rebuilt.kl:.6g}",
-        "theorem": f"{rebuilt.theorem}, with the stated parameters",
-        "delta": f"{rebuilt.delta:g}, of which the theorem gets {rebuilt.theorem_delta:.3g}",
-        "bound": f"recomputed as {rebuilt.bound:.6g}",
-    }
-    for name, fields in _MEASURED_FIELDS.items():
-        parts = [{field: side.pop(field) for field in fields} for side in (left, right)]
-        found = differences(parts[0], parts[1], "")
-        yield _compare(name, found, MEASUREMENT_TOLERANCE, "recomputing gives", agreed[name])
-    source = "it should be"
-    if stated.pacbayes_version != __version__:
-        source = f"pacbayes {__version__} (it was issued by {stated.pacbayes_version!r:.20}) writes"
-    wording = "the method, assumptions and notices are as they should be"
-    yield _compare("wording", differences(left, right, ""), 0.0, source, wording)
-
-
-def _compare(
-    name: str, found: Iterator[Difference], tolerance: float, source: str, agreed: str
-) -> Check:
-    faults = [
-        f"{place} is stated as {left!r:.300}, but {source} {right!r:.300}"
-        for place, size, left, right in found
-        if size > tolerance
-    ]
-    return Check(name, not faults, "; ".join(faults[:3]) or agreed)
-
-
-def _check_refit(model: CertifiedEstimator, sample: Sample) -> Iterator[Check]:
-    fitted = model._fitted
-    with threads(model.n_jobs), warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # the first fit has said so
-        trained = model._train(sample)
-        certificate = model._certify(sample, dataclasses.replace(fitted, trained=trained))
-        changed = np.mean(_predictions(sample, fitted.trained) != _predictions(sample, trained))
-    worst = max(differences(fitted.trained, trained, ""), key=lambda d: d.size, default=None)
-    if worst is None:
-        yield Check("refit: model", True, "training again gives the same split and the same arrays")
-    elif worst.size <= REFIT_TOLERANCE:
-        detail = f"the same split, and arrays within {worst.size:.1e} (allowed: {REFIT_TOLERANCE})"
-        yield Check("refit: model", True, detail)
-    else:
-        amount = f" by {worst.size:.1e} (allowed: {REFIT_TOLERANCE})" * (worst.size < np.inf)
-        detail = f"training again changes {worst.place}{amount}. {_OTHER_ROUNDING}"
-        yield Check("refit: model", False, detail)
-    yield Check(
-        "refit: predictions",
-        bool(changed <= REFIT_TOLERANCE),
-        f"the two models disagree on {round(changed * sample.rows.n_rows):,} of the rows",
+def _certified_again(
+    stated: Certificate, model: Any, X: Any, y: Any, scores: Any, by: Any, groups: Any, metrics: Any
+) -> Certificate:
+    """The certificate that these rows earn on the stated terms."""
+    request, is_fresh = (
+        Request.from_dict(stated.request, metrics),
+        Note("keyed-shuffle") not in stated.assumptions,
     )
-    found = differences(_fields(model.certificate_), _fields(certificate), "")
-    agreed = f"training again earns the bound {certificate.bound:.6g}"
-    yield _compare("refit: certificate", found, REFIT_TOLERANCE, "training again gives", agreed)
+    classes = (stated.request or {}).get("classes")
+    terms = Terms(
+        request, stated.delta, stated.seed or 0, is_fresh, classes, stated.shuffle_version
+    )
+    if model is not None and stated.method == TEST_SET:
+        rebuilt = certificate_of_model(terms, model, X, y, by, groups)
+        return as_first_issued(rebuilt) if stated.shuffle_version == 1 else rebuilt
+    if stated.shuffle_version == 1:
+        raise ValueError("it has format 1, which records no predictions; give its rows and model=")
+    only_scores = (stated.request or {}).get("only_scores", False)
+    predictions, known = X, ()
+    if model is not None:
+        from pacbayes.certification.fitted_models import known_classes, scores_of
 
-
-def _predictions(sample: Sample, trained: TrainingResult) -> np.ndarray:
-    return np.concatenate(map_encoded(sample.rows, trained.encoder, trained.predictor.predict))
+        X, (y, by, groups) = open_aligned(to_memory, X, fetch=True, y=y, by=by, groups=groups)
+        predictions = None if only_scores else model.predict(X)
+        if scores is None and (only_scores or request.reads("scores")):
+            scores, known = scores_of(model, X), known_classes(model)  # type: ignore[assignment]
+    elif only_scores:
+        predictions, scores = None, X if scores is None else scores
+    if stated.method == PREDICTIONS:
+        return certificate_of_predictions(terms, y, predictions, scores, by, groups, known)
+    # Without the rows, what only they show is taken as stated.
+    rows = UnseenRows(terms, y, by, groups)
+    origin = Origin(
+        stated.method,
+        stated.predictor,
+        stated.data_fingerprint,
+        None if Note("known-by-outputs") in stated.assumptions else stated.model_fingerprint,
+        None if stated.shuffle_key is None else int(stated.shuffle_key, 16),
+        (Note("opaque-rows"),) * (Note("opaque-rows") in stated.assumptions),
+    )
+    return rows.certificate(
+        rows.outcomes(predictions, scores if request.reads("scores") else None), origin
+    )

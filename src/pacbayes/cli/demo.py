@@ -40,8 +40,8 @@ def demo(folder: Path | None, jobs: int | None, as_json: bool) -> None:
     Each guarantee is shown beside the error on rows kept aside. The data is left behind as CSV,
     to try the other commands on; no other file is replaced.
     """
-    from pacbayes.certificate import percent_up
     from pacbayes.io.tables import FileOptions, Roles, read_labelled, read_training
+    from pacbayes.summary import percent_up
 
     training_path, test_path = _leave_data(folder)
     table = read_training(training_path, Roles(_TARGET))

@@ -8,20 +8,26 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import column_or_1d
 
+from pacbayes._core.version import RECIPE
+from pacbayes.data import shuffle
 from pacbayes.data.columns import Kind, as_table, as_text, column_kinds
 from pacbayes.data.dask import open_on_cluster, to_memory
+from pacbayes.data.labels import (
+    REGRESSION,
+    baseline_error,
+    encode_labels,
+    has_few_groups,
+    number_groups,
+)
 from pacbayes.data.rows import LocalRows, Rows, Table
-from pacbayes.data.shuffle import Stream, keys, mix, shuffled_order
+from pacbayes.data.shuffle import mix
+from pacbayes.data.subgroups import Subgroups, make_subgroups
 from pacbayes.data.survey import Survey, row_hashes, survey_rows
 from pacbayes.wording import Note
 
 MIN_DRAWS = 10
 MAX_CLASSES = 1000
-
-# How a model is trained: its shuffle, heuristics and learners. A saved model names its own.
-RECIPE = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +54,14 @@ class Sample:
     groups: np.ndarray | None  # numbered in order of first appearance
     seed: int  # for learners
     recipe: int = RECIPE
+    subgroups: Subgroups | None = None
 
-    @property
+    @functools.cached_property
     def key(self) -> int:
         """What every draw that a theorem rests on starts from."""
-        return self.seed
+        return (
+            self.seed if self.recipe == 1 else shuffle.shuffle_key(self.seed, self.survey.content)
+        )
 
     @functools.cached_property
     def n_draws(self) -> int:
@@ -63,15 +72,8 @@ class Sample:
         return survey_rows(self.rows, self.kinds, self.classes, self.labels, self.groups)
 
     @functools.cached_property
-    def _layout(self) -> tuple[np.ndarray, np.ndarray]:
-        """All rows, draw by draw in shuffled order, and where each draw starts."""
-        order = shuffled_order(self.n_draws, self.key)
-        if self.groups is None:
-            return order, np.arange(self.n_draws + 1)
-        place = np.argsort(order)[self.groups]
-        member_keys = keys(self.key, Stream.GROUP_MEMBER, np.arange(len(place)))
-        starts = np.concatenate([[0], np.cumsum(np.bincount(place))])
-        return np.lexsort((member_keys, place)), starts
+    def _draws(self) -> shuffle.Draws:
+        return shuffle.shuffled_draws(self.rows.n_rows, self.groups, self.key)
 
     def split(self, n_reserved: int) -> Split:
         """Reserve the first draws of the shuffled order, and certify one row of each other draw.
@@ -80,8 +82,7 @@ class Sample:
         """
         if not 0 <= n_reserved < self.n_draws:
             raise ValueError(f"cannot reserve {n_reserved} of {self.n_draws} rows or groups")
-        order, starts = self._layout
-        return Split(order[: starts[n_reserved]], order[starts[n_reserved:-1]])
+        return Split(*self._draws.split(n_reserved))
 
     def mask(self, numbers: np.ndarray) -> np.ndarray:
         """Row numbers as a mask over all rows."""
@@ -102,7 +103,7 @@ class Sample:
         return {
             "n_rows": n_rows,
             "n_groups": None if self.groups is None else self.n_draws,
-            "baseline_error": (n_rows - int(np.bincount(self.labels).max())) / n_rows,
+            "baseline_error": baseline_error(self.labels, self.groups, self.recipe),
             "data_fingerprint": self.survey.fingerprint,
         }
 
@@ -116,6 +117,8 @@ class Sample:
             raise ValueError(
                 f"too few {counted}: got {self.n_draws} sample(s), and a certificate needs at "
                 f"least {MIN_DRAWS}"
+                + ". For a guarantee in each of a few sites, use by= (--by), not groups= (--group)"
+                * (self.groups is not None and has_few_groups(self.groups))
             )
         n_classes = len(self.classes)
         if n_classes < 2:
@@ -123,10 +126,11 @@ class Sample:
                 f"the target has only one class ({as_text(self.classes[0])!r}), and a classifier "
                 "needs two or more"
             )
-        if n_classes > min(MAX_CLASSES, max(30, self.rows.n_rows // 2)):
+        n_found = np.count_nonzero(np.bincount(self.labels))
+        if n_classes > MAX_CLASSES or n_found > max(30, self.rows.n_rows // 2):
             raise ValueError(
                 f"the target has {n_classes:,} different values in {self.rows.n_rows:,} rows, so "
-                "it looks continuous or like an id; group its values into classes"
+                f"it looks continuous or like an id. {REGRESSION}"
             )
 
 
@@ -149,23 +153,30 @@ def open_rows(X: Any, *, texts_allowed: bool = False) -> tuple[Rows, Any]:
 
 
 def make_sample(
-    rows: Rows, kinds_from: Any, y: Any, groups: Any, seed: int, recipe: int = RECIPE
+    rows: Rows,
+    kinds_from: Any,
+    y: Any,
+    groups: Any,
+    seed: int,
+    recipe: int = RECIPE,
+    *,
+    by: Any = None,
+    classes: Any = None,
 ) -> Sample:
     """Check labels and groups against the two results of `open_rows`.
 
     A user's X, y and groups must first go through `open_aligned`.
     """
-    classes, labels = encode_labels(y)
-    numbered = None if groups is None else _number_groups(groups)
-    for name, values in (("y", labels), ("groups", numbered)):
-        if values is not None and len(values) != rows.n_rows:
-            raise ValueError(
-                f"inconsistent numbers of samples: X has {rows.n_rows} rows, {name} {len(values)}"
-            )
+    classes, labels = encode_labels(y, classes)
+    if len(labels) != rows.n_rows:
+        raise ValueError(
+            f"inconsistent numbers of samples: X has {rows.n_rows} rows, y {len(labels)}"
+        )
+    numbered, subgroups = number_groups(groups, rows.n_rows), make_subgroups(by, rows.n_rows)
     kinds = column_kinds(kinds_from)
     if not isinstance(rows, LocalRows) and kinds_from.ndim == 2:
         kinds = _kinds_of_all_blocks(rows, kinds_from, kinds)
-    return Sample(rows, kinds, classes, labels, numbered, seed, recipe)
+    return Sample(rows, kinds, classes, labels, numbered, seed, recipe, subgroups)
 
 
 def _kinds_of_all_blocks(rows: Rows, first_row: Table, kinds: np.ndarray) -> np.ndarray:
@@ -183,43 +194,3 @@ def _kinds_of_all_blocks(rows: Rows, first_row: Table, kinds: np.ndarray) -> np.
 
 def _kinds_and_filled(block: Table) -> tuple[np.ndarray, np.ndarray]:
     return column_kinds(block), np.asarray(np.any(pd.notna(block), axis=0))
-
-
-def encode_labels(y: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The sorted classes, in the type that they were given in, and each row's index into them."""
-    if y is None:
-        raise ValueError("this classifier requires y to be passed, but the target y is None")
-    values = np.asarray(y)
-    if values.dtype.kind in "US" and isinstance(y, list | tuple):
-        given = np.asarray(y, dtype=object)  # NumPy would turn 1 and NaN into text
-        values = values if all(isinstance(label, str | bytes) for label in given.flat) else given
-    if values.ndim != 1:
-        values = column_or_1d(values, warn=True)
-    if pd.isna(values).any():
-        row = int(np.flatnonzero(pd.isna(values))[0])
-        raise ValueError(f"y has no label (NaN) in row {row}; leave out rows without a label")
-    labels, found = pd.factorize(values)
-    try:
-        order = np.argsort(found)
-    except TypeError:
-        types = ", ".join(sorted({type(label).__name__ for label in found}))
-        raise ValueError(f"y mixes labels of several types ({types}); use one type") from None
-    classes = np.asarray(found, dtype=values.dtype)[order]
-    for label in classes:
-        if isinstance(label, complex | np.complexfloating):
-            raise ValueError("Complex data not supported: y holds complex numbers")
-        if isinstance(label, float | np.floating) and not np.isfinite(label):
-            raise ValueError("y holds an infinity")
-        if isinstance(label, float | np.floating) and not float(label).is_integer():
-            raise ValueError(
-                f"Unknown label type: the target is continuous (it holds {label}), and a "
-                "classifier needs classes; group its values, or pass them as text"
-            )
-    return classes, np.argsort(order)[labels]
-
-
-def _number_groups(groups: Any) -> np.ndarray:
-    numbered = pd.factorize(column_or_1d(np.asarray(groups, dtype=object)))[0]
-    if (numbered < 0).any():
-        raise ValueError(f"row {int(np.argmin(numbered))} has no group; every row needs one")
-    return np.asarray(numbered)

@@ -1,17 +1,19 @@
-"""The shuffle behind every split: a function of the seed and the row number alone.
+"""The shuffle behind every split: a function of a key and the row number.
 
-Version 1. With `mix` the SplitMix64 finaliser and g = 0x9E3779B97F4A7C15, row i of a stream gets
-the key mix(mix(mix(seed + g) + stream) + (i + 1)·g) modulo 2^64, and rows are sorted by key. `mix`
-is a bijection, so no two keys tie.
+With `mix` the SplitMix64 finaliser and g = 0x9E3779B97F4A7C15, row i of a stream gets the value
+mix(mix(mix(key + g) + stream) + (i + 1)·g) modulo 2^64, and rows are sorted by it. `mix` is a
+bijection, so no two tie. In version 1 the key is the seed. In version 2 it is a hash of the seed
+and the table's values, so that one seed does not split every sorted file in the same way.
 """
 
 from __future__ import annotations
 
+import hashlib
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 
-SHUFFLE_VERSION = 1
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -47,3 +49,32 @@ def shuffled_order(n: int, seed: int, stream: int = Stream.ORDER) -> np.ndarray:
 def uniforms(seed: int, stream: int, numbers: np.ndarray) -> np.ndarray:
     """One pseudo-random number in the open interval (0, 1) for each integer in an array."""
     return ((keys(seed, stream, numbers) >> np.uint64(12)) + 0.5) * 2.0**-52
+
+
+def shuffle_key(seed: int, content: bytes) -> int:
+    """The key of version 2, from a digest of the table's values."""
+    return int.from_bytes(
+        hashlib.sha256(seed.to_bytes(8, "little") + content).digest()[:8], "little"
+    )
+
+
+class Draws(NamedTuple):
+    """All rows, draw by draw in shuffled order. A draw is a group, or without groups a row."""
+
+    order: np.ndarray
+    starts: np.ndarray | None  # where each group starts, and where the last one ends
+
+    def split(self, n_reserved: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of the first draws, and one row of each other draw."""
+        if self.starts is None:
+            return self.order[:n_reserved], self.order[n_reserved:]
+        return self.order[: self.starts[n_reserved]], self.order[self.starts[n_reserved:-1]]
+
+
+def shuffled_draws(n_rows: int, groups: np.ndarray | None, key: int) -> Draws:
+    if groups is None:
+        return Draws(shuffled_order(n_rows, key), None)
+    place = np.argsort(shuffled_order(int(groups.max()) + 1, key))[groups]
+    member_keys = keys(key, Stream.GROUP_MEMBER, np.arange(n_rows))
+    starts = np.concatenate([[0], np.cumsum(np.bincount(place))])
+    return Draws(np.lexsort((member_keys, place)), starts)

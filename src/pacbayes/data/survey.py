@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
 from pacbayes.data.columns import Kind, as_text, numbers_of, refuse_cells, texts_of
@@ -25,6 +26,9 @@ class Survey:
     fingerprint: str
     row_hashes: np.ndarray  # sorted, distinct int64: one for each distinct row with its label
     notices: tuple[str, ...]
+    content: (
+        bytes  # a digest of the values that ignores the columns' order and the labels' spelling
+    )
 
     @property
     def sketch(self) -> np.ndarray:
@@ -36,6 +40,8 @@ class _BlockSurvey(NamedTuple):
     digest: bytes
     hashes: np.ndarray
     moments: np.ndarray  # (3, numbers): each column's count, sum and sum of squares
+    columns: np.ndarray  # those that hold a value other than 0
+    column_sums: np.ndarray  # for each, the sum of its cells' bits times their rows' weights
 
 
 def survey_rows(
@@ -46,7 +52,10 @@ def survey_rows(
     groups: np.ndarray | None = None,
 ) -> Survey:
     """Survey the rows, refusing infinities. `labels` are indices into `classes`."""
-    blocks = rows.map(functools.partial(_survey_block, kinds))
+    weights = keys(0, 1, np.arange(rows.n_rows)) | np.uint64(1)
+    blocks = rows.map(functools.partial(_survey_block, kinds), weights)
+    present = np.bincount(labels, minlength=len(classes)) > 0
+    classes, labels = classes[present], (np.cumsum(present) - 1)[labels]
     # Labels are numbered in the order of their spelling, so that their type does not matter.
     names = [as_text(label) for label in classes]
     ranks = np.argsort(sorted(range(len(names)), key=names.__getitem__))
@@ -61,18 +70,36 @@ def survey_rows(
     notices = _standardised_notice(np.sum([block.moments for block in blocks], axis=0))
     if groups is None and (repeats := 1 - len(distinct) / rows.n_rows) >= _MANY_REPEATS:
         notices += (Note("repeats", percent=round(100 * repeats)),)
-    return Survey(f"sha256:{digest.hexdigest()}", distinct, notices)
+    return Survey(
+        f"sha256:{digest.hexdigest()}", distinct, notices, _content(blocks, labels, groups)
+    )
+
+
+def _sums_by_column(columns: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    places, distinct = pd.factorize(columns)
+    sums = np.zeros(len(distinct), dtype=np.uint64)
+    np.add.at(sums, places, terms)
+    return distinct, sums
+
+
+def _content(blocks: list[_BlockSurvey], labels: np.ndarray, groups: np.ndarray | None) -> bytes:
+    """Zeros add nothing to a column's sum, so sparse and dense tables agree as well."""
+    parts = [np.concatenate(own) for own in zip(*(block[-2:] for block in blocks), strict=True)]
+    sums = _sums_by_column(*parts)[1]
+    digest = hashlib.sha256(np.sort(sums[sums != 0]).astype("<u8").tobytes())
+    digest.update(pd.factorize(labels)[0].astype("<i4").tobytes())
+    digest.update(b"" if groups is None else groups.astype("<i8").tobytes())
+    return digest.digest()
 
 
 def row_hashes(kinds: np.ndarray, table: Table) -> np.ndarray:
     """A uint64 for each row, from its values alone."""
-    return _survey_block(kinds, table).hashes
+    return _survey_block(kinds, table, np.ones(table.shape[0], np.uint64)).hashes
 
 
-def _survey_block(kinds: np.ndarray, table: Table) -> _BlockSurvey:
+def _survey_block(kinds: np.ndarray, table: Table, weights: np.ndarray) -> _BlockSurvey:
     values = numbers_of(table, kinds)
     refuse_cells(table, kinds, values, gaps_too=False)
-    multipliers = keys(0, 0, np.arange(len(kinds))) | np.uint64(1)
     digest = hashlib.sha256()
     if sp.issparse(values):
         if not values.data.all():
@@ -81,21 +108,33 @@ def _survey_block(kinds: np.ndarray, table: Table) -> _BlockSurvey:
         digest.update(values.indptr.astype("<i8").tobytes())
         digest.update(values.indices.astype("<i8").tobytes())
         cells = _canonical(values.data)
-        terms = _scramble(cells) * multipliers[values.indices]
+        bits = _scramble(cells)
+        terms = bits * _multipliers(values.indices)
+        columns, sums = _sums_by_column(
+            values.indices, bits * weights.repeat(np.diff(values.indptr))
+        )
         totals = np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms)])
         hashes = np.diff(totals[values.indptr])
         moments = np.zeros((3, 0))  # centred columns are not sparse
     else:
         cells = _canonical(values)
-        hashes = np.einsum("ij,j->i", _scramble(cells), multipliers[kinds != Kind.TEXT])
+        bits, columns = _scramble(cells), np.flatnonzero(kinds != Kind.TEXT)
+        hashes = np.einsum("ij,j->i", bits, _multipliers(columns))
+        sums = np.einsum("ij,i->j", bits, weights)
         moments = _moments(cells)
     digest.update(cells.reshape(-1).data)
     for index in np.flatnonzero(kinds == Kind.TEXT).tolist():
         codes, texts = texts_of(table, index)
         digest.update(json.dumps(texts).encode())
         digest.update(codes.astype("<i4").tobytes())
-        hashes += _hash_texts(texts)[codes] * multipliers[index]
-    return _BlockSurvey(digest.digest(), hashes, moments)
+        bits = _hash_texts(texts)[codes]
+        hashes += bits * _multipliers(np.array([index]))
+        columns, sums = np.append(columns, index), np.append(sums, (bits * weights).sum())
+    return _BlockSurvey(digest.digest(), hashes, moments, columns, sums)
+
+
+def _multipliers(columns: np.ndarray) -> np.ndarray:
+    return np.asarray(keys(0, 0, columns) | np.uint64(1))
 
 
 def _canonical(cells: np.ndarray) -> np.ndarray:

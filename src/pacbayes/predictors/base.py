@@ -25,3 +25,7 @@ class Predictor(Record):
     def predict(self, rows: Matrix) -> np.ndarray:
         """Class indices of shape (n_rows,), with bounded temporary memory."""
         raise NotImplementedError
+
+    def abstains(self, rows: Matrix) -> np.ndarray:
+        """Whether it declines to answer each row."""
+        return np.zeros(rows.shape[0], dtype=bool)

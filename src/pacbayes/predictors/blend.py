@@ -31,6 +31,10 @@ class ScoringPredictor(Predictor):
     def predict(self, rows: Matrix) -> np.ndarray:
         return np.asarray(self.class_scores(rows).argmax(axis=1))
 
+    def ranking_scores(self, rows: Matrix) -> np.ndarray:
+        """The scores that thresholds and metrics read: probabilities, where there are some."""
+        return self.class_scores(rows)
+
     def judge(self, rows: Matrix) -> tuple[np.ndarray, np.ndarray]:
         """`predict` and `class_scores` together."""
         scores = self.class_scores(rows)

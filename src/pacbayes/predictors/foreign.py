@@ -12,20 +12,12 @@ import scipy.sparse as sp
 
 from pacbayes._core.records import Foreign
 from pacbayes.data.columns import Kind, as_text
+from pacbayes.data.labels import class_indices
 from pacbayes.data.rows import Table
 from pacbayes.features.encoding import Encoder
 from pacbayes.predictors.blend import ScoringPredictor
 
 _NEVER = -1e300  # the decision value of a class that the estimator did not see
-
-
-def class_indices(labels: Any, classes: np.ndarray) -> np.ndarray:
-    """Each label's place among the classes, by value or else by spelling; −1 if it has none."""
-    codes, found = pd.factorize(np.asarray(labels))
-    by_value = {label: index for index, label in enumerate(classes.tolist())}
-    by_text = {as_text(label): index for index, label in enumerate(classes)}
-    places = [by_value.get(label, by_text.get(as_text(label), -1)) for label in found.tolist()]
-    return np.asarray(np.array([*places, -1], dtype=np.intp)[codes])
 
 
 def predicted_labels(model: Any, rows: Any, n_rows: int) -> np.ndarray:
@@ -35,6 +27,8 @@ def predicted_labels(model: Any, rows: Any, n_rows: int) -> np.ndarray:
         raise ValueError(
             f"{type(model).__name__}.predict must return one label for each of {n_rows:,} rows, "
             f"not an array of shape {predicted.shape}"
+            + "; turn probabilities into labels, or pass them to certify_predictions as scores="
+            * (predicted.shape[:1] == (n_rows,))
         )
     return predicted.reshape(n_rows)
 
@@ -94,7 +88,13 @@ class ForeignPredictor(ScoringPredictor):
         return self.predict(rows), self.class_scores(rows)
 
     def class_scores(self, rows: Table) -> np.ndarray:
-        for method in ("decision_function", "predict_proba"):
+        return self._scores(rows, ("decision_function", "predict_proba"))
+
+    def ranking_scores(self, rows: Table) -> np.ndarray:
+        return self._scores(rows, ("predict_proba", "decision_function"))
+
+    def _scores(self, rows: Table, methods: tuple[str, ...]) -> np.ndarray:
+        for method in methods:
             if hasattr(self.estimator.value, method):
                 scores = self.output(method, rows)
                 if scores.ndim == 1 and self.n_classes == 2:

@@ -27,10 +27,14 @@ def require_pyplot() -> Any:
     return require("matplotlib.pyplot", "plot", "Plotting")
 
 
-def certificate_of(estimator: Any) -> Certificate:
+def certificate_of(estimator: Any) -> Any:
     certificate = getattr(estimator, "certificate_", None)
     if not isinstance(certificate, Certificate):
         raise ValueError(
             f"this {type(estimator).__name__} has no certificate_; pass a fitted pacbayes model"
+        )
+    if certificate.bound is None:
+        raise ValueError(
+            'this plot is about the overall error; add "error" to the model\'s metrics'
         )
     return certificate

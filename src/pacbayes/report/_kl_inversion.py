@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from pacbayes import bounds
-from pacbayes.certificate import percent_up
 from pacbayes.report._display import GUIDE, Display, certificate_of
+from pacbayes.summary import percent_up
 from pacbayes.theorems import THEOREMS
 
 if TYPE_CHECKING:

@@ -12,7 +12,8 @@ from typing import Any
 
 from pacbayes._core.extras import require
 from pacbayes._core.files import atomic_write
-from pacbayes.certificate import Certificate, baseline_sentence, guarantee_sentence, percent_up
+from pacbayes.certificate import Certificate
+from pacbayes.summary import baseline_sentence, guarantee_sentence, percent_up
 from pacbayes.theorems import THEOREMS
 
 # Control characters, overrides of the writing direction, and the bytes of undecodable file names.
@@ -20,7 +21,7 @@ _UNSHOWABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069
 
 
 def write_report(
-    certificate: Certificate,
+    certificate: Any,
     path: str | os.PathLike[str],
     *,
     data_name: str | None = None,
@@ -50,7 +51,7 @@ def write_report(
         raise ValueError(
             f"expected a Certificate, such as model.certificate_, not {type(certificate).__name__}"
         )
-    if not math.isclose(certificate.bound, certificate.recompute(), rel_tol=1e-9):
+    if certificate.faults():
         raise ValueError("the certificate's bound does not follow from its inputs; it was altered")
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -59,7 +60,7 @@ def write_report(
     template = resources.files(__package__).joinpath("page.html.jinja").read_text(encoding="utf-8")
     page = environment.from_string(template).render(
         c=certificate,
-        theorem=THEOREMS[certificate.theorem],
+        theorem=THEOREMS[certificate.theorem or ""],
         guarantee=guarantee_sentence(certificate),
         baseline=baseline_sentence(certificate),
         wrong_in_100=math.ceil(Decimal(repr(certificate.bound)) * 100),
@@ -80,7 +81,7 @@ def _percent(share: float, digits: int = 3) -> str:
     return f"{Decimal(f'{100 * share:.{digits}g}'):f}%"
 
 
-def _bars(certificate: Certificate) -> list[dict[str, Any]]:
+def _bars(certificate: Any) -> list[dict[str, Any]]:
     """The guarantee beside the error rates that it can fairly be compared with."""
     bound, guess, risk = certificate.bound, certificate.baseline_error, certificate.empirical_risk
     bars = [
@@ -97,7 +98,7 @@ def _bars(certificate: Certificate) -> list[dict[str, Any]]:
     ]
 
 
-def _account(certificate: Certificate) -> list[tuple[str, int, float]]:
+def _account(certificate: Any) -> list[tuple[str, int, float]]:
     """Each split of δ, with what it leaves."""
     left, lines = certificate.delta, []
     for share in certificate.delta_account:
@@ -106,7 +107,7 @@ def _account(certificate: Certificate) -> list[tuple[str, int, float]]:
     return lines
 
 
-def _inputs(certificate: Certificate) -> list[tuple[str, str]]:
+def _inputs(certificate: Any) -> list[tuple[str, str]]:
     values = {
         "n": certificate.n_certified,
         "δ for the theorem": certificate.theorem_delta,

@@ -12,6 +12,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from pacbayes._core.json_values import without_repeats
+
 # A file may unpack to the larger of these. Bigger models are written without compression.
 FREE_UNPACKED_BYTES = 2**28
 MAX_COMPRESSION_RATIO = 20
@@ -84,7 +86,7 @@ class Archive:
         with self._zip.open(entry) as member:
             text = member.read(entry.file_size + 1)  # an unbounded read would trust the stream
         try:
-            return json.loads(text, parse_int=parse_int, object_pairs_hook=_without_repeats)
+            return json.loads(text, parse_int=parse_int, object_pairs_hook=without_repeats)
         except (ValueError, RecursionError) as error:
             raise ValueError(f"{name} is not valid JSON: {error}") from None
 
@@ -112,11 +114,3 @@ class Archive:
             if array.view(codes).max() > largest:
                 raise ValueError(f"{name!r:.80} holds values that its type does not have")
         return array.reshape(shape, order="F" if header["fortran"] == b"True" else "C")
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """With two bounds in one certificate, a reader and a program could each see a different one."""
-    values = dict(pairs)
-    if len(values) < len(pairs):
-        raise ValueError("an object repeats a key")
-    return values

@@ -16,8 +16,8 @@ import numpy as np
 
 from pacbayes._core.version import __version__
 from pacbayes.certificate import Certificate, CertificateWarning
+from pacbayes.certification.integrity import signs_of_alteration
 from pacbayes.certification.model import ModelState
-from pacbayes.certification.verify import signs_of_alteration
 from pacbayes.io.model_file import archive
 from pacbayes.io.model_file.errors import ModelFileError, NewerFileError
 from pacbayes.io.model_file.kinds import ESTIMATORS, estimator_type

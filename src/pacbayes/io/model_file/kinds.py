@@ -17,6 +17,7 @@ ESTIMATORS = {
 _RECORD_MODULES = (
     "certification.model",
     "predictors.blend",
+    "predictors.thresholded",
     "methods.holdout.evidence",
     "predictors.linear",
     "methods.pbgd.evidence",

@@ -23,6 +23,7 @@ from pacbayes.io.model_file.archive import ARRAY_KINDS
 from pacbayes.io.model_file.errors import NewerFileError, UnstorableError
 from pacbayes.io.model_file.kinds import record_type
 from pacbayes.io.model_file.scalars import SPELLING_NAMES, SPELLINGS
+from pacbayes.metrics import Loss, Metric
 
 _MAX_DEPTH = 32
 _CSR_PARTS = ("data", "indices", "indptr")
@@ -41,6 +42,10 @@ class Packer:
             return value
         if isinstance(value, Foreign):
             raise UnstorableError(f"it holds your own {value.role}")
+        if isinstance(value, Metric):
+            if isinstance(getattr(value, "inner", value), Loss):
+                raise UnstorableError("it holds your own loss")
+            return str(value)
         if isinstance(value, Record):
             fields = {
                 name: self.pack(_plain(field), f"{place}.{name}") for name, field in value.items()

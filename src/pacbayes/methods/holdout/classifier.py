@@ -2,32 +2,41 @@
 
 from __future__ import annotations
 
+import copy
+import dataclasses
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from pacbayes._core import checks
 from pacbayes._core.progress import Stage
-from pacbayes.certification.estimator import CertifiedEstimator
+from pacbayes._core.records import Foreign
+from pacbayes.certification import fitted_models
+from pacbayes.certification.error_rates import OVERALL
+from pacbayes.certification.estimator import USE_HOLD_OUT, CertifiedEstimator
 from pacbayes.certification.guards import check_estimator
 from pacbayes.certification.model import Measurement, TrainingResult, map_certified
+from pacbayes.certification.request import Request
+from pacbayes.certification.thresholds import guide_size
 from pacbayes.claims import Claim
+from pacbayes.data.columns import as_text
+from pacbayes.data.labels import class_indices
 from pacbayes.data.rows import Table
 from pacbayes.data.sample import Sample
 from pacbayes.methods.blend import training
 from pacbayes.methods.holdout import user_learner
+from pacbayes.methods.holdout.base import HoldOut, base_of, cross_fitted
 from pacbayes.methods.holdout.evidence import Picks
 from pacbayes.methods.holdout.mistakes import CertifiedRows
 from pacbayes.methods.holdout.pick_to_learn import growing_batches, pick_to_learn
-from pacbayes.metrics import Error
-from pacbayes.outcomes import Outcomes
 from pacbayes.predictors.blend import ScoringPredictor
-from pacbayes.predictors.foreign import ForeignPredictor
+from pacbayes.predictors.foreign import ForeignPredictor, IntactEncoder
 from pacbayes.wording import Note
 
 _METHODS = {"holdout": "hold-out", "pick-to-learn": "Pick-to-Learn"}
@@ -52,14 +61,15 @@ def _output(predictor: ScoringPredictor, method: str, rows: Table) -> np.ndarray
     return chances
 
 
-class CertifiedClassifier(CertifiedEstimator):
+class CertifiedClassifier(HoldOut):
     """Train any classifier on some of the rows, and certify it on the others.
 
     Parameters
     ----------
     estimator : scikit-learn classifier, pipeline or search, default=None
         It is cloned, and its unset seeds are fixed. None chooses, on the reserved rows, a blend of
-        kernel, linear and tree models that `save` can store.
+        kernel, linear and tree models that `save` can store. A `FrozenEstimator`, with `require`,
+        is not trained: it only gets a threshold, and must never have seen these rows.
     method : {"holdout", "pick-to-learn"}, default="holdout"
         "holdout" trains on the reserved rows and counts errors on the rest, which gives the
         tighter bound. "pick-to-learn" goes on to train on the worst of those errors, which tends
@@ -68,6 +78,12 @@ class CertifiedClassifier(CertifiedEstimator):
         How many rows (groups, with groups) to reserve for training, as a count or a share.
     max_rounds : int, default=12
         The most times that Pick-to-Learn adds rows and trains again.
+    metrics, positive, require, classes
+        As in `certify`. Pick-to-Learn certifies only the overall error. With a requirement on a
+        class, such as "recall >= 0.9", a threshold on that class's score is chosen to meet it.
+    abstain : bool, default=False
+        Whether to answer only where confident enough to meet `require`; see `abstains`. The share
+        of rows answered is then guaranteed too.
     delta : float, default=0.05
         The chance that the guarantee fails.
     preprocessor : "auto", None or transformer, default="auto"
@@ -84,7 +100,9 @@ class CertifiedClassifier(CertifiedEstimator):
     Attributes
     ----------
     certificate_ : Certificate
-        The guarantee on the error of `predict`.
+        The guarantees on `predict`.
+    threshold_ : float or None
+        On `predict_proba`, or else on `decision_function`. None if none was needed, or qualified.
     estimator_ : estimator or None
         The fitted copy of `estimator`. None with the built-in learner, and where the training rows
         had only one class, so that the model is a constant.
@@ -109,6 +127,11 @@ class CertifiedClassifier(CertifiedEstimator):
         method: str = "holdout",
         reserve: str | int | float = "auto",
         max_rounds: int = 12,
+        metrics: Any = None,
+        positive: Any = None,
+        require: Any = None,
+        abstain: bool = False,
+        classes: Any = None,
         delta: float = 0.05,
         preprocessor: Any = "auto",
         random_state: Any = None,
@@ -119,6 +142,11 @@ class CertifiedClassifier(CertifiedEstimator):
         self.method = method
         self.reserve = reserve
         self.max_rounds = max_rounds
+        self.metrics = metrics
+        self.positive = positive
+        self.require = require
+        self.abstain = abstain
+        self.classes = classes
         self.delta = delta
         self.preprocessor = preprocessor
         self.random_state = random_state
@@ -128,7 +156,7 @@ class CertifiedClassifier(CertifiedEstimator):
     @property
     def estimator_(self) -> Any:
         check_is_fitted(self)
-        predictor = self._fitted.trained.predictor
+        predictor = base_of(self._fitted.trained.predictor)
         return predictor.estimator.value if isinstance(predictor, ForeignPredictor) else None
 
     @available_if(_offers("predict_proba"))
@@ -143,7 +171,7 @@ class CertifiedClassifier(CertifiedEstimator):
 
     def _outputs(self, method: str, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        predictor: Any = self._fitted.trained.predictor
+        predictor = base_of(self._fitted.trained.predictor)
         return self._apply(functools.partial(_output, predictor, method), X)
 
     def _takes_texts(self) -> bool:
@@ -164,8 +192,38 @@ class CertifiedClassifier(CertifiedEstimator):
             reserve,
             '"auto", a count of at least 1, or a share between 0 and 1',
         )
-        if self.estimator is not None:
+        if self._is_frozen:
+            is_plain = self.preprocessor is None or isinstance(self.preprocessor, str)
+            checks.require(
+                is_plain, "preprocessor", self.preprocessor, "left out for a frozen estimator"
+            )
+            checks.require(
+                self.method == "holdout", "method", self.method, '"holdout" for a frozen estimator'
+            )
+            fitted_models.check_model(
+                self.estimator.estimator, "the frozen estimator", self._request
+            )
+        elif self.estimator is not None:
             check_estimator(self.estimator)
+
+    @property
+    def _is_frozen(self) -> bool:
+        return isinstance(self.estimator, FrozenEstimator) and bool(self._request.requirements)
+
+    def _has_scores(self) -> bool:
+        methods = fitted_models.SCORING_METHODS
+        return self.estimator is None or any(hasattr(self.estimator, name) for name in methods)
+
+    def _check_request(self, request: Request, offered: Sequence[str] = OVERALL) -> None:
+        if self.method == "holdout":
+            return super()._check_request(request)
+        if request.abstain:
+            raise ValueError(f"Pick-to-Learn cannot certify abstention. {USE_HOLD_OUT}")
+        return CertifiedEstimator._check_request(self, request, offered)
+
+    def _check_subgroups(self) -> None:
+        if self.method != "holdout":
+            raise ValueError(f"Pick-to-Learn cannot certify a subgroup. {USE_HOLD_OUT}")
 
     def _reserve_given(self, sample: Sample) -> int | None:
         """The number of draws that `reserve` asks for, or None for "auto"."""
@@ -180,31 +238,59 @@ class CertifiedClassifier(CertifiedEstimator):
 
     def _train(self, sample: Sample) -> TrainingResult:
         n_reserved = self._reserve_given(sample)
+        if self._is_frozen:
+            return self._take_frozen(sample, n_reserved)
         if self.estimator is not None:
             return self._train_users(sample, n_reserved)
         picking = self.method == "pick-to-learn"
         n_reserved = n_reserved or training.choose_reserve(
-            self.preprocessor, sample, picking, sample.n_draws - 1
+            self.preprocessor, sample, picking, self._most_reserved(sample)
         )
         split = sample.split(n_reserved)
         learner = training.choose_learner(self.preprocessor, sample, split, picking)
         if not picking:
-            return TrainingResult(learner.encoder, learner.first, None, n_reserved)
+            trained = TrainingResult(learner.encoder, learner.first, None, n_reserved)
+            return self._with_threshold(sample, trained, lambda: learner.out_of_fold)
         pool = CertifiedRows(sample, learner.encoder, split.certified)
         model, picked = pick_to_learn(learner.fit, pool, learner.batches(self.max_rounds))
         return TrainingResult(learner.encoder, model, Picks(picked), n_reserved)
 
+    def _take_frozen(self, sample: Sample, n_reserved: int | None) -> TrainingResult:
+        """Nothing is trained. Rows are reserved only if they must put thresholds in order."""
+        fitted, classes = copy.deepcopy(self.estimator.estimator), sample.classes
+        known = fitted_models.known_classes(fitted)
+        for label in known[class_indices(known, classes) < 0][:1]:
+            raise ValueError(
+                f"the frozen estimator predicts {as_text(label)!r}, which no row has as its label; "
+                "spell the labels as it does, or name all of them in classes="
+            )
+        search = self._search(self._questions(sample))
+        guided = search is not None and search.needs_guide
+        n_reserved = n_reserved or guide_size(sample.n_draws) * guided
+        model = ForeignPredictor(len(classes), Foreign("estimator", fitted), classes)
+        trained = TrainingResult(IntactEncoder(sample.kinds), model, None, n_reserved)
+        guide = sample.split(n_reserved).reserved
+        return self._with_threshold(
+            sample, trained, lambda: (guide, model.ranking_scores(sample.rows.take(guide)))
+        )
+
     def _train_users(self, sample: Sample, n_reserved: int | None) -> TrainingResult:
         n = sample.n_draws
         # The bound's slack falls as 1/√n, so a large sample can spare most of its rows.
-        n_reserved = n_reserved or max(n // 2, n - math.ceil(8 * n ** (2 / 3)))
+        n_reserved = n_reserved or min(
+            max(n // 2, n - math.ceil(8 * n ** (2 / 3))), self._most_reserved(sample)
+        )
         split = sample.split(n_reserved)
         Stage("Training")
         learner, first = user_learner.start_learner(
             self.estimator, self.preprocessor, sample, split.reserved
         )
         if self.method == "holdout":
-            return TrainingResult(learner.encoder, first, None, n_reserved)
+            out_of_fold = functools.partial(
+                cross_fitted, sample, split.reserved, learner.encoder, learner.fit
+            )
+            trained = TrainingResult(learner.encoder, first, None, n_reserved)
+            return self._with_threshold(sample, trained, out_of_fold)
 
         def train(picked: np.ndarray) -> ScoringPredictor:
             return learner.fit(np.concatenate([split.reserved, picked])) if len(picked) else first
@@ -233,31 +319,40 @@ class CertifiedClassifier(CertifiedEstimator):
         return TrainingResult(learner.encoder, model, Picks(picked), n_reserved)
 
     def _measure(self, sample: Sample, trained: TrainingResult) -> Measurement:
-        model, picks, picking = trained.predictor, trained.evidence, self.method != "holdout"
-        if not isinstance(model, ScoringPredictor) or isinstance(picks, Picks) != picking:
+        model, picking = base_of(trained.predictor), self.method != "holdout"
+        if (
+            not isinstance(model, ScoringPredictor)
+            or isinstance(trained.evidence, Picks) != picking
+        ):
             raise ValueError(f"this model was not trained by {_METHODS[self.method]}")
         if self._reserve_given(sample) not in (None, trained.n_reserved):
             raise ValueError("the number of reserved rows is not the one that the settings fix")
-        certified = sample.split(trained.n_reserved).certified
-        picked = picks.numbers if isinstance(picks, Picks) else certified[:0]
-        if not np.isin(picked, certified).all():
-            raise ValueError("a picked row is not among the rows that the bound counts")
-        predicted = map_certified(sample, trained, model.predict)
-        assumptions: tuple[str, ...] = ()
-        notices: tuple[str, ...] = ()
-        if isinstance(model, ForeignPredictor):
-            assumptions = (Note("fresh-estimator"),) + (Note("deterministic"),) * picking
-            if not user_learner.is_row_wise(model, trained.encoder, sample, certified):
-                notices = (Note("not-row-wise"),)
-        labels = sample.labels[certified]
-        if picking:
-            wrong = int((predicted != labels)[~np.isin(certified, picked)].sum())
-            claim = Claim(
-                theorem="compression",
-                n=len(certified),
-                empirical_risk=(len(picked) + wrong) / len(certified),
-                parameters={"picked": len(picked), "still_wrong": wrong},
+        measured = (_measure_picks if picking else super()._measure)(sample, trained)
+        if not isinstance(model, ForeignPredictor):
+            return measured
+        assumptions = (Note("fresh-estimator"),) + (Note("deterministic"),) * picking
+        certified, notices = sample.split(trained.n_reserved).certified, tuple[str, ...]()
+        if not user_learner.is_row_wise(model, trained.encoder, sample, certified):
+            notices = (Note("not-row-wise"),)
+        if self._is_frozen:
+            assumptions = (Note("unseen-groups"),) * (sample.groups is not None) + (
+                Note("unseen-rows"),
             )
-        else:
-            claim = Error().claim(Outcomes(sample.classes, labels, predicted))
-        return Measurement(str(model), claim, assumptions, notices)
+            notices += fitted_models.frozen_notices(model.estimator.value, sample)
+        return dataclasses.replace(measured, assumptions=assumptions, notices=notices)
+
+
+def _measure_picks(sample: Sample, trained: TrainingResult) -> Measurement:
+    assert isinstance(trained.evidence, Picks)
+    certified, picked = sample.split(trained.n_reserved).certified, trained.evidence.numbers
+    if not np.isin(picked, certified).all():
+        raise ValueError("a picked row is not among the rows that the bound counts")
+    predicted = map_certified(sample, trained, trained.predictor.predict)
+    wrong = int((predicted != sample.labels[certified])[~np.isin(certified, picked)].sum())
+    claim = Claim(
+        theorem="compression",
+        n=len(certified),
+        empirical_risk=(len(picked) + wrong) / len(certified),
+        parameters={"picked": len(picked), "still_wrong": wrong},
+    )
+    return Measurement(str(trained.predictor), claim, predicted=predicted)

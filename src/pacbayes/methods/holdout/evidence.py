@@ -18,3 +18,14 @@ class Picks(Record, tag="picks"):
     def validate(self) -> None:
         self.require_array("numbers", np.integer, (None,))
         self.require(len(np.unique(self.numbers)) == len(self.numbers), "a row is picked twice")
+
+
+@dataclass(frozen=True, eq=False)
+class ThresholdCandidates(Record, tag="threshold-candidates"):
+    """The thresholds to test, in an order that was fixed on the reserved rows."""
+
+    thresholds: np.ndarray
+
+    def validate(self) -> None:
+        self.require_array("thresholds", np.float64, (None,))
+        self.require(len(self.thresholds), "there is no candidate")

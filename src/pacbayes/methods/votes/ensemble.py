@@ -227,7 +227,7 @@ class SubsampleEnsemble(CertifiedVote):
             claim = self._claim(option, n_options, scores.of(kept), weights).claim
             # Compare Gibbs bounds: the vote's bound would favour a size where one voter dominates.
             bound, gibbs_bound = claim.bounds_at(self.delta)
-            merit = (bound if gibbs_bound is None else gibbs_bound, claim.empirical_risk)
+            merit = (bound if gibbs_bound is None else gibbs_bound, claim.empirical_risk or 0.0)
         return _Attempt(merit, option, candidates, scores)
 
     def _score(

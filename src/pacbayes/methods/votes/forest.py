@@ -13,8 +13,7 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from pacbayes._core import checks
 from pacbayes._core.parallel import run_threads
 from pacbayes._core.progress import Stage
-from pacbayes.certificate import Certificate
-from pacbayes.certification.model import Measurement, ModelState, TrainingResult, map_encoded
+from pacbayes.certification.model import Measurement, TrainingResult, map_encoded
 from pacbayes.claims import DeltaShare
 from pacbayes.data.rows import Matrix, stack_rows
 from pacbayes.data.sample import Sample
@@ -107,6 +106,7 @@ class CertifiedForest(CertifiedVote):
     preprocessor = None
     random_state = 0  # nothing is drawn from it: each tree has a seed of its own
     verbose = 0
+    _shuffles = False
 
     def __init__(
         self,
@@ -247,9 +247,6 @@ class CertifiedForest(CertifiedVote):
             for own_scores, n in theorems
         ]
         return min(claims, key=lambda measured: measured.claim.bounds_at(self.delta)[0])
-
-    def _certify(self, sample: Sample, fitted: ModelState) -> Certificate:
-        return dataclasses.replace(super()._certify(sample, fitted), seed=None)
 
     def _method_name(self) -> str:
         return "certify_forest"

@@ -1,0 +1,119 @@
+"""Subgroups: from the `by` argument to a number for each row."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pacbayes._core import checks
+from pacbayes._core.text import nearest
+from pacbayes.data.columns import as_text
+
+MAX_SUBGROUPS = 1000
+MISSING = "(missing)"
+
+
+@dataclass(frozen=True, eq=False)
+class Subgroups:
+    """The combinations of values that occur. With one column a value is no tuple."""
+
+    columns: tuple[str, ...]
+    values: tuple[Any, ...]
+    codes: np.ndarray  # each row's index into values
+
+
+def plain(value: Any) -> Any:
+    """A label or a subgroup's value as JSON can hold it."""
+    value = value.item() if isinstance(value, np.bool_ | np.number) else value
+    if isinstance(value, float) and math.isfinite(value):
+        return int(value) if value.is_integer() else value
+    return value if isinstance(value, int) else as_text(value)
+
+
+def natural_order(value: Any) -> tuple[bool, float, str]:
+    """Numbers by size and then texts, whether or not a number is held as text."""
+    text = as_text(value)
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    return not math.isfinite(number), number if math.isfinite(number) else 0.0, text
+
+
+def columns_of(X: Any, by: Any) -> Any:
+    """The columns of X that `by` names, or else `by` itself. Dask columns stay lazy."""
+    names = [by] if isinstance(by, str) or checks.is_integer(by) else by
+    if not isinstance(names, list | tuple) or not len(names):
+        return by
+    shape: Any = getattr(X, "shape", ())
+    columns = list(
+        getattr(X, "columns", range(shape[1]) if isinstance(X, np.ndarray) and X.ndim == 2 else ())
+    )
+    n_rows = len(X) if isinstance(X, list | tuple) else shape[0] if shape else None
+    if names is by and (len(by) > len(columns) or (isinstance(n_rows, int) and len(by) == n_rows)):
+        return by  # a value for each row
+    for name in names:
+        if name not in columns:
+            cause = nearest(str(name), map(str, columns)) if columns else "; give by its values"
+            raise ValueError(f"by names {name!r}, which is not a column of X{cause}")
+    return pd.DataFrame(X[:, names], columns=names) if isinstance(X, np.ndarray) else X[list(names)]
+
+
+def make_subgroups(by: Any, n_rows: int) -> Subgroups | None:
+    """The subgroups of values, or of a frame of values. A missing value is one of its own."""
+    if by is None:
+        return None
+    if isinstance(by, str):
+        raise ValueError(f"by must hold each row's subgroup, since there is no column {by!r} here")
+    if isinstance(by, list | tuple) and not any(isinstance(row, list | tuple) for row in by[:1]):
+        by = pd.Series(by, dtype=object)
+    frame = pd.DataFrame(by.to_pandas() if hasattr(by, "to_pandas") else by, copy=False)
+    if len(frame) != n_rows or not frame.shape[1]:
+        raise ValueError(
+            f"by must name columns of X, or give each of the {n_rows:,} rows a value; it has "
+            f"{len(frame):,} values"
+        )
+    codes, values = np.zeros(n_rows, dtype=np.int32), list[tuple[Any, ...]]([()])
+    for _, column in frame.items():
+        own_codes, own = _numbered(column)
+        _check_count(len(own))
+        codes *= len(own)
+        codes += own_codes
+        used = np.flatnonzero(np.bincount(codes))
+        _check_count(len(used))
+        places = np.zeros(len(values) * len(own), dtype=np.int32)
+        places[used] = np.arange(len(used))
+        codes, values = (
+            places[codes],
+            [(*values[u // len(own)], own[u % len(own)]) for u in used.tolist()],
+        )
+    single = frame.shape[1] == 1
+    names = [name if isinstance(name, str) else f"column {name}" for name in frame.columns]
+    names = ["subgroup"] if names == ["column 0"] else names
+    return Subgroups(tuple(names), tuple(v[0] if single else v for v in values), codes.astype("i2"))
+
+
+def _check_count(count: int) -> None:
+    if count > MAX_SUBGROUPS:
+        raise ValueError(
+            f"by gives more than {MAX_SUBGROUPS:,} subgroups. Put a continuous column into bands; "
+            "for a patient or customer who gives several rows, use groups= (--group)"
+        )
+
+
+def _numbered(column: pd.Series) -> tuple[np.ndarray, Sequence[Any]]:
+    """Each row's index into the column's values, which are told apart by their spelling."""
+    codes, found = pd.factorize(column)
+    by_text = {as_text(value): plain(value) for value in found}
+    texts = sorted(by_text, key=natural_order)
+    places = {text: place for place, text in enumerate(texts)}
+    missing = MISSING
+    while missing in by_text:
+        missing = f"({missing})"
+    renumbered = np.array([*(places[as_text(value)] for value in found), len(texts)], np.int32)
+    return renumbered[codes], [*(by_text[text] for text in texts), missing]

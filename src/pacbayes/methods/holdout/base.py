@@ -1,0 +1,203 @@
+"""What hold-out methods share: every metric on the certified rows, and thresholds."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from pacbayes._core.progress import Stage
+from pacbayes.certification.estimator import CertifiedEstimator
+from pacbayes.certification.model import Measurement, TrainingResult, map_certified
+from pacbayes.certification.request import Answers, Questions, Request, TestRows
+from pacbayes.certification.thresholds import ThresholdSearch
+from pacbayes.data.rows import Matrix
+from pacbayes.data.sample import Sample
+from pacbayes.features.encoding import Encoder
+from pacbayes.methods.holdout.evidence import ThresholdCandidates
+from pacbayes.metrics import Accuracy, Error
+from pacbayes.outcomes import Outcomes
+from pacbayes.predictors.blend import ScoringPredictor
+from pacbayes.predictors.thresholded import Thresholded
+from pacbayes.theorems import AT_MOST
+
+# Reserved rows' numbers, and their scores from fits that left them out.
+OutOfFold = tuple[np.ndarray, np.ndarray]
+
+_FOLDS = 5
+_LEAST_RESERVE = 0.25  # of the draws; what they show decides how many more to reserve
+_ROWS_FOR_A_FIGURE = 100
+_MISSES_ALLOWED_FOR = 5  # a requirement gets this many times the rows that a perfect record needs
+
+
+def base_of(predictor: Any) -> Any:
+    """The predictor without its threshold."""
+    return predictor.base if isinstance(predictor, Thresholded) else predictor
+
+
+def _predictions_and_scores(model: ScoringPredictor, rows: Matrix) -> np.ndarray:
+    return np.column_stack([model.predict(rows), model.ranking_scores(rows)])
+
+
+def cross_fitted(
+    sample: Sample,
+    reserved: np.ndarray,
+    encoder: Encoder,
+    fit: Callable[[np.ndarray], ScoringPredictor],
+) -> OutOfFold:
+    """Out-of-fold scores from a learner that takes row numbers."""
+    folds, stage = sample.folds(reserved, _FOLDS), Stage("Scoring the reserved rows", _FOLDS)
+    scores = np.zeros((len(reserved), len(sample.classes)))
+    for fold in np.unique(folds) if folds.any() else ():
+        rows = encoder.transform(sample.rows.take(reserved[folds == fold]))
+        scores[folds == fold] = fit(reserved[folds != fold]).ranking_scores(rows)
+        stage.advance()
+    return reserved, scores
+
+
+class HoldOut(CertifiedEstimator):
+    """A subclass trains on reserved rows, and passes the result through `_with_threshold`."""
+
+    def _has_scores(self) -> bool:
+        return True
+
+    def _check_request(self, request: Request, offered: Sequence[str] = ()) -> None:
+        needs = [metric.title for metric in request.reads("scores")] + ["abstain"] * request.abstain
+        if needs and not self._has_scores():
+            raise ValueError(
+                f"{needs[0]} needs scores, and the estimator has neither predict_proba nor "
+                "decision_function"
+            )
+
+    def _search(self, questions: Questions) -> ThresholdSearch | None:
+        """How a threshold is chosen. The likeliest class is already the best for the error."""
+        request, positive = questions.request, questions.positive
+        if request.abstain:
+            return ThresholdSearch(questions, None)
+        required = [requirement.metric for requirement in request.requirements]
+        if all(m.reads == "scores" or isinstance(m, Error | Accuracy) for m in required):
+            return None
+        if not self._has_scores() or (positive is None and questions.n_classes > 2):
+            return None
+        return ThresholdSearch(questions, 1 if positive is None else positive)
+
+    def _most_reserved(self, sample: Sample) -> int:
+        """How many draws may be reserved so that enough of a rare class is left to certify.
+
+        It reads only draws that are reserved in any case.
+        """
+        questions, n = self._questions(sample), sample.n_draws
+        cells = [*questions.asked, *questions.required]
+        if all(isinstance(c.metric, Error | Accuracy) and c.subgroup is None for c in cells):
+            return n - 1
+        least = math.ceil(_LEAST_RESERVE * n)
+        seen = sample.split(least).reserved
+        outcomes = self._outcomes(sample, seen, sample.labels[seen])  # as if always right
+        source, left = TestRows(outcomes, questions), 1.0
+        for cell in cells:
+            counted = len(seen)
+            if cell.metric.reads == "classes":
+                counted = cell.metric.claim_from(
+                    source, cell.label, cell.subgroup, cell.side, 0.5
+                ).n
+            elif cell.metric.by_class:
+                counted = int(np.bincount(outcomes.labels, minlength=questions.n_classes).min())
+            wanted = float(_ROWS_FOR_A_FIGURE)
+            if cell.level is not None:
+                slack = cell.level if cell.side == AT_MOST else cell.metric.high - cell.level
+                slack = max(slack / (cell.metric.high - cell.metric.low), 1e-9)
+                wanted = max(wanted, _MISSES_ALLOWED_FOR * -math.log(questions.test_delta) / slack)
+            left = max(left, wanted * len(seen) / (counted + 0.5))
+        return max(least, n - math.ceil(left))
+
+    def _judge(self, sample: Sample, trained: TrainingResult) -> tuple[np.ndarray, Any]:
+        """The certified rows' predictions without a threshold, and their scores if needed."""
+        model, questions = base_of(trained.predictor), self._questions(sample)
+        if not (questions.request.reads("scores") or self._search(questions)):
+            return map_certified(sample, trained, model.predict), None
+        both = map_certified(sample, trained, functools.partial(_predictions_and_scores, model))
+        return both[:, 0].astype(np.intp), both[:, 1:]
+
+    def _with_threshold(
+        self, sample: Sample, trained: TrainingResult, out_of_fold: Callable[[], OutOfFold]
+    ) -> TrainingResult:
+        """The trained model with a threshold that meets the requirements, if they call for one."""
+        if (search := self._search(self._questions(sample))) is None:
+            return trained
+        certified, candidates = sample.split(trained.n_reserved).certified, None
+        if search.needs_guide:
+            numbers, scores = out_of_fold()
+            guide = self._outcomes(sample, numbers, scores.argmax(axis=1), scores)
+            candidates = search.candidates(guide, len(certified))
+        Stage("Choosing the threshold")
+        outcomes = self._outcomes(sample, certified, *self._judge(sample, trained))
+        threshold = search.answers(outcomes, candidates).threshold
+        model: Any = trained.predictor
+        if threshold is not None or search.positive is None:
+            model = Thresholded(model.n_classes, model, search.positive, threshold)
+        evidence = None if candidates is None else ThresholdCandidates(candidates)
+        return dataclasses.replace(trained, predictor=model, evidence=evidence)
+
+    def _measure(self, sample: Sample, trained: TrainingResult) -> Measurement:
+        if not isinstance(trained.predictor, ScoringPredictor):
+            raise ValueError("this model was not trained by hold-out")
+        predicted, scores = self._judge(sample, trained)
+        outcomes = self._outcomes(sample, sample.split(trained.n_reserved).certified, predicted)
+        claim = Error().claim(outcomes, None, AT_MOST, self.delta)
+        return Measurement(
+            str(trained.predictor), claim, predicted=predicted, scores=scores, is_test_set=True
+        )
+
+    def _answer(
+        self, sample: Sample, trained: TrainingResult, measured: Measurement, outcomes: Outcomes
+    ) -> tuple[Answers, Outcomes]:
+        if not measured.is_test_set:
+            return super()._answer(sample, trained, measured, outcomes)
+        questions, model, evidence = self._questions(sample), trained.predictor, trained.evidence
+        search = self._search(questions)
+        guided = search is not None and search.needs_guide
+        if not isinstance(evidence, ThresholdCandidates if guided else type(None)):
+            raise ValueError("the stored candidates are not those that the requirements call for")
+        if search is None:
+            if isinstance(model, Thresholded):
+                raise ValueError("the model has a threshold, and its settings call for none")
+            return questions.answers(TestRows(outcomes, questions)), outcomes
+        candidates = evidence.thresholds if isinstance(evidence, ThresholdCandidates) else None
+        answers, positive = search.answers(outcomes, candidates), search.positive
+        stored = model.threshold if isinstance(model, Thresholded) else None
+        if isinstance(model, Thresholded) and model.positive != positive:
+            raise ValueError("the stored threshold is for another purpose than the settings fix")
+        if stored is None and answers.threshold is None:
+            return answers, outcomes
+        if stored is not None and answers.threshold is not None:
+            own, found = (outcomes.at_threshold(t, positive) for t in (stored, answers.threshold))
+            name = "answered" if positive is None else "predictions"
+            same = np.array_equal(getattr(own, name), getattr(found, name))
+            if same and math.isclose(stored, answers.threshold, rel_tol=1e-7, abs_tol=1e-12):
+                return answers._replace(threshold=stored), own
+        raise ValueError("the stored threshold is not the one that these rows allow")
+
+    def _request_fields(self, questions: Questions) -> dict[str, Any]:
+        search = self._search(questions)
+        return questions.to_dict(None if search is None else search.positive)
+
+    @property
+    def threshold_(self) -> float | None:
+        """The threshold that `predict` or `abstains` uses, or None if there is none."""
+        check_is_fitted(self)
+        predictor = self._fitted.trained.predictor
+        return predictor.threshold if isinstance(predictor, Thresholded) else None
+
+    def abstains(self, X: Any) -> np.ndarray:
+        """Whether the model declines to answer each row. `predict` gives it a label all the same.
+
+        With `abstain=True` the guarantees are about the other rows. If no threshold qualified, it
+        abstains on every row.
+        """
+        check_is_fitted(self)
+        return self._apply(self._fitted.trained.predictor.abstains, X)

@@ -1,0 +1,187 @@
+"""Metrics that are the mean of a bounded loss."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pacbayes._core import checks
+from pacbayes.data.columns import as_text
+from pacbayes.metrics._base import Mean
+from pacbayes.outcomes import NO_CLASS, Outcomes
+
+_MOST_CLASSES_TRIED = 1000
+
+
+class Brier(Mean):
+    """The squared error of a class's probability, or with many classes the sum over all."""
+
+    name, synonyms = "brier", ("brier_loss", "neg_brier")
+    reads, high = "scores", 2.0
+
+    def labels(self, n_classes: int, positive: int | None) -> Sequence[int | None]:
+        return [positive]
+
+    def range(self, n_classes: int, label: int | None) -> tuple[float, float]:
+        return 0.0, 2.0 if label is None and n_classes > 2 else 1.0
+
+    def values(self, outcomes: Outcomes, label: int | None) -> np.ndarray:
+        labels = range(outcomes.n_classes) if label is None else [label]
+        if label is None and outcomes.n_classes <= 2:
+            labels = [max(outcomes.scores, default=0)]
+        total, high = np.zeros(len(outcomes)), self.range(outcomes.n_classes, label)[1]
+        for index in labels:
+            scores = outcomes.scores_of(index)
+            total += (scores - (outcomes.labels == index)) ** 2
+            if (scores < 0).any() or (scores > 1).any() or (total > high + 1e-3).any():
+                raise ValueError(
+                    "brier needs probabilities: scores from 0 to 1, which sum to 1 over the classes"
+                )
+        return np.fmin(total, high)  # a missing score is the worst
+
+
+class Cost(Mean):
+    """The mean cost of a prediction. A missing or unknown one has the highest cost.
+
+    Parameters
+    ----------
+    costs : mapping, DataFrame or square array
+        `costs[true][predicted]`, or `costs[true, predicted]`. A mapping may leave out the right
+        answers, which then cost 0. An array's rows are the true classes, in sorted order.
+    labels : list, optional
+        The classes of an array's rows and columns, if they are in another order.
+
+    Examples
+    --------
+    >>> Cost({"fraud": {"ok": 50}, "ok": {"fraud": 1}}).high
+    50.0
+    """
+
+    name = "cost"
+
+    def __init__(self, costs: Any, labels: Sequence[Any] | None = None) -> None:
+        if labels is not None:
+            costs = pd.DataFrame(np.asarray(costs), index=list(labels), columns=list(labels))
+        if isinstance(costs, pd.DataFrame):
+            costs = costs.to_dict("index")
+        expected = "a square array or a mapping {true: {predicted: cost}} of numbers, not all equal"
+        try:
+            self.costs = _plain_costs(costs)
+            rows = self.costs.values() if isinstance(self.costs, dict) else self.costs
+            cells = [c for row in rows for c in (row.values() if isinstance(row, dict) else row)]
+        except (TypeError, ValueError, AttributeError):
+            cells = []
+        self.low, self.high = min([0.0, *cells]), max([0.0, *cells])
+        checks.require(np.isfinite(cells).all() and self.low < self.high, "costs", costs, expected)
+
+    def __str__(self) -> str:
+        return f"cost({json.dumps(self.costs, sort_keys=True, ensure_ascii=False)})"
+
+    @property
+    def title(self) -> str:
+        return self.name
+
+    def _matrix(self, classes: np.ndarray) -> np.ndarray:
+        names = [as_text(label) for label in classes]
+        if not isinstance(self.costs, dict):
+            if len(self.costs) != len(names):
+                raise ValueError(f"the costs cover {len(self.costs)} classes, not all {len(names)}")
+            return np.array(self.costs)
+        matrix = np.zeros((len(names), len(names)))
+        for (row, column), _ in np.ndenumerate(matrix):
+            true, predicted = names[row], names[column]
+            if row != column and predicted not in self.costs.get(true, {}):
+                raise ValueError(f"no cost is given for predicting {predicted!r} for a {true!r}")
+            matrix[row, column] = self.costs.get(true, {}).get(predicted, 0.0)
+        return matrix
+
+    def check(self, classes: np.ndarray) -> None:
+        self._matrix(classes)
+
+    def values(self, outcomes: Outcomes, label: Any) -> np.ndarray:
+        assert outcomes.classes is not None
+        costs = self._matrix(outcomes.classes)[outcomes.labels, outcomes.predicted]
+        return np.where(outcomes.predicted == NO_CLASS, self.high, costs)
+
+
+def _plain_costs(costs: Any) -> Any:
+    if not isinstance(costs, Mapping):
+        matrix = np.asarray(costs, dtype=float)
+        return matrix.tolist() if matrix.shape == (len(matrix), len(matrix)) else []
+    nested: dict[str, dict[str, float]] = {}
+    for key, value in costs.items():
+        true, row = (key[0], {key[1]: value}) if isinstance(key, tuple) else (key, value)
+        own = nested.setdefault(as_text(true), {})
+        own.update({as_text(predicted): float(cost) for predicted, cost in row.items()})
+    return nested
+
+
+class Loss(Mean):
+    """The mean of your own loss, for a classifier or a regression.
+
+    Parameters
+    ----------
+    function : callable
+        `function(y, predictions)` takes two arrays and gives each row's loss, from that row alone.
+    low, high : float, default=0 and 1
+        The range of the loss, fixed beforehand. A missing or unknown prediction loses `high`.
+    name : str, optional
+        Its name on the certificate; by default the function's.
+
+    Examples
+    --------
+    >>> Loss(lambda y, predictions: abs(y - predictions), high=4, name="stars_off")
+    <metric loss(stars_off)>
+    """
+
+    reads = "either"
+
+    def __init__(
+        self,
+        function: Callable[[np.ndarray, np.ndarray], Any],
+        low: float = 0.0,
+        high: float = 1.0,
+        name: str | None = None,
+    ) -> None:
+        checks.require(callable(function), "the loss", function, "a function of y and predictions")
+        valid = checks.is_number(low) and checks.is_number(high) and low < high
+        checks.require(valid, "the range of a loss", (low, high), "two numbers with low < high")
+        self.function, self.low, self.high = function, float(low), float(high)
+        own = getattr(function, "__name__", "")
+        self.name = name or (own if re.fullmatch(r"\w+", own) else "loss")
+
+    def __str__(self) -> str:
+        return f"loss({self.name})"
+
+    @property
+    def title(self) -> str:
+        return self.name
+
+    def check(self, classes: np.ndarray) -> None:
+        if len(classes) <= _MOST_CLASSES_TRIED:
+            true, predicted = np.indices((len(classes), len(classes))).reshape(2, -1)
+            self.values(Outcomes(classes, true, predicted), None)
+
+    def values(self, outcomes: Outcomes, label: Any) -> np.ndarray:
+        true, predicted, classes = outcomes.labels, outcomes.predicted, outcomes.classes
+        known = ~np.isnan(predicted) if classes is None else predicted != NO_CLASS
+        true, predicted = true[known], predicted[known]
+        if classes is not None:
+            true, predicted = classes[true], classes[predicted]
+        losses = np.asarray(self.function(true, predicted) if len(true) else [], dtype=float)
+        if losses.shape != true.shape:
+            raise ValueError(f"the loss {self.name!r} must give one number for each row")
+        for row in np.flatnonzero(~((self.low <= losses) & (losses <= self.high)))[:1]:
+            raise ValueError(
+                f"the loss {self.name!r} is {losses[row]:g} for the prediction {predicted[row]} of "
+                f"the label {true[row]}, outside its range of {self.low:g} to {self.high:g}; clip "
+                "it, or give the range that it can have"
+            )
+        values = np.full(len(known), self.high)
+        values[known] = losses
+        return values

@@ -122,7 +122,7 @@ def test_certify_gives_the_released_figures():
         released = CERTIFICATES[f"certify/{name}"]
         assert certificate.data_fingerprint == released["data_fingerprint"]
         assert certificate.n_certified == released["n_certified"]
-        if name in ("plain", "groups"):  # the others are of models that may improve
+        if name == "plain":  # other models may improve, and groups get the keyed shuffle
             assert certificate.bound == pytest.approx(released["bound"], rel=1e-10)
 
 

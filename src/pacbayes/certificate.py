@@ -63,6 +63,15 @@ class Confusion:
         return totals
 
 
+@dataclass(frozen=True)
+class TradeOff:
+    """Two metrics at other thresholds, as observed on the certified rows. It is no guarantee."""
+
+    axes: tuple[str, ...]
+    points: tuple[tuple[float, ...], ...]  # (threshold, x, y), with the threshold rising
+    chosen: tuple[float, ...] | None  # (x, y) at the certificate's threshold
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Certificate:
     """With probability at least 1 − `delta` over the sample, all of `guarantees` hold.
@@ -97,6 +106,8 @@ class Certificate:
         The error of always guessing the commonest class; None for a regression.
     confusion
         The counts observed on the certified rows, with `labels` and `matrix()`.
+    trade_off
+        With a threshold: the `points` (threshold, x, y) observed for the two metrics in `axes`.
     seed, shuffle_version, shuffle_key
         What decided the split. `seed` is None where nothing was drawn.
     data_fingerprint, model_fingerprint, outcomes_fingerprint : str
@@ -140,6 +151,7 @@ class Certificate:
     guarantees: tuple[Guarantee, ...] = added(())
     requirements: tuple[RequirementTest, ...] = added(())
     confusion: Confusion | None = added(None)
+    trade_off: TradeOff | None = added(None)
     seal: str | None = added(None)
 
     def __post_init__(self) -> None:

@@ -11,6 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from pacbayes import PBGD1, PBGD2, Certificate, SubsampleEnsemble, verify
 from pacbayes._core.fingerprints import model_fingerprint
+from pacbayes.certificate import TradeOff
 from pacbayes.claims import Claim, DeltaShare, RequirementTest
 from pacbayes.data.sample import make_sample, open_rows
 from tests.support import blobs, messy_frame
@@ -87,6 +88,7 @@ CHANGES = {
         ),
     ),
     "confusion": lambda old: dataclasses.replace(old, cells=old.cells[1:]),
+    "trade_off": lambda old: TradeOff(("recall", "precision"), (), None),
     "guarantees": lambda old: (dataclasses.replace(old[0], bound=0.01),),
     "assumptions": lambda old: old[1:],
     "notices": lambda old: ("Audited.",),

@@ -264,6 +264,7 @@ class CertifiedEstimator(ClassifierMixin, BaseEstimator, abc.ABC):
             answers.tests,
             delta=float(self.delta),
             threshold=answers.threshold,
+            trade_off=answers.trade_off,
             request=self._request_fields(questions),
             method=self._method_name(),
             predictor=measured.predictor,

@@ -23,7 +23,7 @@ _LEAST_ROWS_OF_A_CLASS = 5  # to call it mostly missed
 _MOST_NAMED = 5
 _ROWS_TO_SPOT_A_LEAK = 1000
 _MOST_COLUMNS_SCREENED = 5000
-_LEAST_CHANGES_EXPECTED, _LEAK_SHARE = 15, 0.05
+_LEAK_SHARE, _CHANGES_OF_DOUBT = 0.05, 1.5  # so that a few lucky rows raise no notice
 
 
 def _some(names: Sequence[str]) -> str:
@@ -117,7 +117,8 @@ def leak_notices(
     labels = sample.labels[numbers]
     counts = np.bincount(labels)
     by_chance = len(labels) - (counts**2).sum() / max(1, len(labels))  # changes between neighbours
-    if by_chance < _LEAST_CHANGES_EXPECTED or len(sample.kinds) > _MOST_COLUMNS_SCREENED:
+    most = _LEAK_SHARE * by_chance - _CHANGES_OF_DOUBT
+    if most < 0 or len(sample.kinds) > _MOST_COLUMNS_SCREENED:
         return ()
     table, is_text = sample.rows.take(numbers), sample.kinds == Kind.TEXT
     values, own = np.empty((len(numbers), len(is_text))), numbers_of(table, sample.kinds)
@@ -130,6 +131,6 @@ def leak_notices(
         values[:, index] = np.argsort(np.argsort(usual, kind="stable"))[codes] if recur else codes
     in_order = labels[np.argsort(values, axis=0, kind="stable")]  # ties stay shuffled
     changes = (in_order[1:] != in_order[:-1]).sum(axis=0) - (np.count_nonzero(counts) - 1)
-    leaking = np.flatnonzero(changes <= _LEAK_SHARE * by_chance).tolist()
+    leaking = np.flatnonzero(changes <= most).tolist()
     columns = [str(index) if names is None else repr(names[index]) for index in leaking]
     return (Note("column-gives-label-away", columns=_some(columns)),) if columns else ()

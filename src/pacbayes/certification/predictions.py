@@ -161,7 +161,9 @@ def prediction_notices(
     codes, values = factorized(odd)
     if missing := int((codes < 0).sum()):
         notices.append(Note("missing-predictions", rows=missing))
-    # A model may know more classes than these rows have.
+    # A model may know more classes than these rows have, as it must if they have only one.
+    if len(classes) == 1 and len(odd) < len(outcomes):
+        return tuple(notices)
     if len(values) and (
         unknown is None or unknown.any() or (class_indices(values, known) < 0).any()
     ):

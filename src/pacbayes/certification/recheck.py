@@ -28,7 +28,7 @@ _MEASURED_FIELDS = {
         "shuffle_version",
         "shuffle_key",
     ),
-    "empirical risk": ("empirical_risk", "baseline_error", "confusion"),
+    "empirical risk": ("empirical_risk", "baseline_error", "confusion", "trade_off"),
     "KL": ("kl",),
     "theorem": ("theorem", "parameters"),
     "delta": ("delta", "delta_account"),

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pacbayes._core.text import nearest
+from pacbayes.certificate import TradeOff
 from pacbayes.claims import Claim, DeltaShare, Guarantee, RequirementTest, divided
 from pacbayes.data.columns import as_text
 from pacbayes.data.labels import class_indices
@@ -93,6 +94,7 @@ class Answers(NamedTuple):
     figures: Sequence[Guarantee]
     tests: Sequence[RequirementTest]
     threshold: float | None = None
+    trade_off: TradeOff | None = None
 
 
 @dataclass(frozen=True, eq=False)

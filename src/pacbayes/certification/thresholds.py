@@ -12,13 +12,23 @@ import bisect
 import itertools
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import log_ndtr, ndtri
 
+from pacbayes.certificate import TradeOff
 from pacbayes.certification.request import Answers, Cell, Questions, TestRows, explained
 from pacbayes.claims import DeltaShare
-from pacbayes.metrics import NegativePredictiveValue, Precision
+from pacbayes.metrics import (
+    Error,
+    FalsePositiveRate,
+    Metric,
+    NegativePredictiveValue,
+    Precision,
+    Recall,
+    Specificity,
+)
 from pacbayes.metrics._rates import Answered
 from pacbayes.outcomes import Outcomes, confidence
 from pacbayes.theorems import AT_LEAST
@@ -26,6 +36,7 @@ from pacbayes.theorems import AT_LEAST
 GUIDE_SHARE = 0.25  # of the draws, where nothing is trained that could give out-of-fold scores
 _MOST_GUIDE_ROWS = 50_000
 _QUANTILES = 48  # of all scores, and as many of the positive class's
+_CURVE_POINTS = 40
 _SCORE_ROUNDING = 5e-7  # relative; a model's scores may round otherwise in another batch
 
 
@@ -165,4 +176,29 @@ class ThresholdSearch:
             or not self._moves(cell)
             or (outcomes.predictions is not None and self.positive is not None)
         ]
-        return Answers(figures, tests, chosen)
+        return Answers(figures, tests, chosen, self._trade_off(outcomes, chosen))
+
+    def _trade_off(self, outcomes: Outcomes, chosen: float | None) -> TradeOff:
+        required = {type(cell.metric) for cell in self.questions.required}
+        axes: tuple[Metric, Metric] = Recall(), Precision()
+        if self.positive is None:
+            axes = Answered(), Error()
+        elif required & {Specificity, FalsePositiveRate} and Precision not in required:
+            axes = Recall(), Specificity()
+
+        def point(threshold: float) -> tuple[Any, ...]:
+            source = self._source(outcomes, threshold)
+            return tuple(source.claim(m, self.positive, None, AT_LEAST, 0.5).observed for m in axes)
+
+        scores = self._scores(outcomes)
+        flags = self.positive is not None and (outcomes.labels == self.positive).any()
+        pool = scores[outcomes.labels == self.positive] if flags else scores
+        pool = np.sort(pool[np.isfinite(pool)])
+        marks = np.unique(pool[:: max(1, math.ceil(len(pool) / _CURVE_POINTS))])
+        points = [(t, *point(t)) for t in (marks - _SCORE_ROUNDING * np.abs(marks)).tolist()]
+        at_chosen = (None,) if chosen is None else point(chosen)
+        return TradeOff(
+            (axes[0].name, axes[1].name),
+            tuple(each for each in points if None not in each),
+            None if None in at_chosen else at_chosen,
+        )

@@ -161,6 +161,7 @@ class UnseenRows:
             answers.tests,
             delta=terms.delta,
             threshold=answers.threshold,
+            trade_off=answers.trade_off,
             request=request,
             method=origin.method,
             predictor=origin.predictor,

@@ -34,6 +34,7 @@ from pacbayes.certification.model import (
 )
 from pacbayes.certification.request import Answers, Questions, Request
 from pacbayes.data.dask import open_aligned
+from pacbayes.data.labels import class_indices, encode_labels
 from pacbayes.data.rows import Matrix, Rows, Table
 from pacbayes.data.sample import Sample, make_sample, open_rows
 from pacbayes.data.subgroups import columns_of
@@ -157,7 +158,9 @@ class CertifiedEstimator(ClassifierMixin, BaseEstimator, abc.ABC):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of these rows that `predict` gets right. It is no guarantee; see `certify`."""
         predicted, (y, weights) = open_aligned(self.predict, X, y=y, sample_weight=sample_weight)
-        return float(accuracy_score(y, predicted, sample_weight=weights))
+        classes, labels = encode_labels(y)  # scikit-learn's metrics take fewer types of label
+        predicted = class_indices(predicted, classes)
+        return float(accuracy_score(labels, predicted, sample_weight=weights))
 
     def _check_all_settings(self) -> None:
         checks.check_delta(self.delta)

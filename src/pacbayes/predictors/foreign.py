@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +33,52 @@ def predicted_labels(model: Any, rows: Any, n_rows: int) -> np.ndarray:
             * (predicted.shape[:1] == (n_rows,))
         )
     return predicted.reshape(n_rows)
+
+
+class Relabelled:
+    """A user's `estimator_` that was fitted on the codes 0 to k − 1, and predicts their labels."""
+
+    def __init__(self, estimator: Any, classes: np.ndarray) -> None:
+        self.estimator_, self.classes_ = estimator, classes
+
+    def __repr__(self) -> str:
+        return f"Relabelled({self.estimator_!r})"
+
+    def predict(self, X: Any) -> np.ndarray:
+        return np.asarray(self.classes_[np.ravel(self.estimator_.predict(X)).astype(np.intp)])
+
+    def __getattr__(self, name: str) -> Any:
+        """Scores and fitted attributes pass through. Other methods would take or give codes."""
+        fitted = name.endswith("_") and not name.startswith("_") and name != "estimator_"
+        if fitted or name in ("predict_proba", "predict_log_proba", "decision_function"):
+            return getattr(self.estimator_, name)
+        raise AttributeError(f"{name!r} is not offered here; the estimator itself is .estimator_")
+
+
+def fit_on_labels_or_codes(
+    estimator: Any, fit: Callable[[np.ndarray], Any], classes: np.ndarray, labels: np.ndarray
+) -> Any:
+    """`fit(classes[labels])`, which trains a fresh copy of `estimator`; failing that, on codes.
+
+    Some estimators take only the labels 0 to k − 1, each of which must occur.
+    """
+    try:
+        return fit(classes[labels])
+    except Exception:  # libraries refuse input with exceptions of their own
+        present, codes = np.unique(labels, return_inverse=True)
+        are_codes = classes.dtype.kind in "iu" and np.array_equal(classes[labels], codes)
+        if not (are_codes or _weighs_labels(estimator)):
+            with contextlib.suppress(Exception):  # the first error is about the user's own labels
+                return Relabelled(fit(codes), classes[present])
+        raise
+
+
+def _weighs_labels(estimator: Any) -> bool:
+    """Whether it has weights for named labels, which codes would hand to other classes."""
+    return any(
+        "class_weight" in name and not (value is None or isinstance(value, str))
+        for name, value in estimator.get_params().items()
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +120,8 @@ class ForeignPredictor(ScoringPredictor):
     classes: np.ndarray
 
     def __str__(self) -> str:
-        return f"your {type(self.estimator.value).__name__}"
+        value = self.estimator.value
+        return f"your {type(value.estimator_ if isinstance(value, Relabelled) else value).__name__}"
 
     def predict(self, rows: Table) -> np.ndarray:
         predicted = predicted_labels(self.estimator.value, rows.copy(), rows.shape[0])

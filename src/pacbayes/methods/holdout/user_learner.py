@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -21,7 +22,7 @@ from pacbayes.features.choice import candidate_encoders, fit_table_encoders
 from pacbayes.features.encoding import Encoder, seeded_clone
 from pacbayes.methods.holdout.pick_to_learn import GRADE_TOLERANCE, to_grades
 from pacbayes.predictors.blend import Constant, ScoringPredictor
-from pacbayes.predictors.foreign import ForeignPredictor, IntactEncoder
+from pacbayes.predictors.foreign import ForeignPredictor, IntactEncoder, fit_on_labels_or_codes
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,15 @@ class UserLearner:
         sample, labels = self.sample, self.sample.labels[numbers]
         if (labels == labels[0]).all():
             return Constant(len(sample.classes), int(labels[0]))
+        classes = sample.classes
+        if classes.dtype == object and not isinstance(classes[0], str):
+            classes = np.array(classes.tolist())  # scikit-learn refuses numbers held as objects
+        fit = functools.partial(self._fit_copy, numbers)
+        model = fit_on_labels_or_codes(self.estimator, fit, classes, labels)
+        return ForeignPredictor(len(classes), Foreign("estimator", model), classes)
+
+    def _fit_copy(self, numbers: np.ndarray, y: np.ndarray) -> Any:
+        sample = self.sample
         model = seeded_clone(self.estimator, sample.seed)
         for part in parts_of(model):  # such as splitters and the candidates of a search
             unseeded = not checks.is_integer(getattr(part, "random_state", 0))
@@ -44,11 +54,8 @@ class UserLearner:
         more = {}
         if sample.groups is not None and "Group" in type(getattr(model, "cv", None)).__name__:
             more["groups"] = pd.factorize(sample.groups[numbers])[0]
-        classes = sample.classes
-        if classes.dtype == object and not isinstance(classes[0], str):
-            classes = np.array(classes.tolist())  # scikit-learn refuses numbers held as objects
-        model.fit(self.encoder.transform(sample.rows.take(numbers)), classes[labels], **more)
-        return ForeignPredictor(len(classes), Foreign("estimator", model), classes)
+        model.fit(self.encoder.transform(sample.rows.take(numbers)), y, **more)
+        return model
 
 
 def start_learner(
@@ -79,7 +86,9 @@ def start_learner(
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             learner, model = started(intact)
-    except (ValueError, TypeError):
+    except MemoryError:
+        raise
+    except Exception:  # libraries refuse input with exceptions of their own
         pass
     else:
         for warning in caught:

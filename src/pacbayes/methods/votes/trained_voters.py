@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import contextlib
+import functools
 import math
 import threading
 import warnings
@@ -23,6 +24,7 @@ from pacbayes.data.shuffle import Stream, keys
 from pacbayes.features.encoding import Encoder, seeded_clone
 from pacbayes.methods.votes.small_svms import SmallSvms, train_svms
 from pacbayes.methods.votes.subsets import Subsets
+from pacbayes.predictors.foreign import fit_on_labels_or_codes
 from pacbayes.predictors.svm_voters import SvmVoters, keep_columns
 from pacbayes.predictors.vote import ForeignVoters, Voters
 
@@ -157,24 +159,35 @@ def _train_foreign(
     estimator: Any,
     names: np.ndarray,
     seed: int,
+    recipe: int,
 ) -> list[tuple[Foreign | int, str | None]]:
     """Each fitted voter or its constant class, and the error message if its fit failed."""
     results: list[tuple[Foreign | int, str | None]] = []
     turn = _ONE_AT_A_TIME if _shares_a_generator(estimator) else contextlib.nullcontext()
+
+    def fit_copy(own_seed: int, places: np.ndarray, y: np.ndarray) -> Any:
+        voter = seeded_clone(estimator, own_seed)
+        with turn:
+            voter.fit(select_rows(table, places), y)
+        voter.predict(select_rows(table, places[:1]))  # k-NN with too few rows fails only here
+        return voter
+
     for key, places in zip(keys(seed, Stream.VOTER_SETTINGS, task[0]), task[1], strict=True):
         counts = np.bincount(labels[places])
         member: Foreign | int = int(counts.argmax())
         failure = None
         if counts.max() < len(places):
             try:
-                voter = seeded_clone(estimator, int(key) % 2**31)
-                with turn:
-                    voter.fit(select_rows(table, places), names[labels[places]])
-                voter.predict(
-                    select_rows(table, places[:1])
-                )  # k-NN with too few rows fails only here
+                own = labels[places]
+                fit = functools.partial(fit_copy, int(key) % 2**31, places)
+                if recipe == 1:  # a voter that refused its labels was a constant
+                    voter = fit(names[own])
+                else:
+                    voter = fit_on_labels_or_codes(estimator, fit, names, own)
                 member = Foreign("estimator", voter)
-            except ValueError as error:
+            except MemoryError:
+                raise
+            except Exception as error:  # libraries refuse input with exceptions of their own
                 failure = str(error)
         results.append((member, failure))
         stage.advance()
@@ -192,7 +205,8 @@ class TrainedCopies(TrainedVoters):
         usable = plain.ndim == 1 and plain.dtype.kind in "biufU"
         self.names = plain if usable else np.arange(len(classes))
         per_task = math.ceil(subsets.n_voters / 64)
-        results = self._train(_train_foreign, per_task, estimator, self.names, subsets.sample.seed)
+        shared = estimator, self.names, subsets.sample.seed, subsets.sample.recipe
+        results = self._train(_train_foreign, per_task, *shared)
         self.members = [member for _, batch in results for member, _ in batch]
         self.failures = [why for _, batch in results for _, why in batch if why is not None]
         self.n_trained = sum(isinstance(member, Foreign) for member in self.members)

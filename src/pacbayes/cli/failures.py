@@ -9,7 +9,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import click
@@ -128,7 +128,8 @@ def prompt_interrupts() -> Iterator[None]:
         while numbers := signals.recv(16):
             if signal.SIGINT in numbers and not finished.wait(_GRACE_SECONDS):
                 show_cursor = "\x1b[?25h" if os.isatty(2) else ""
-                os.write(2, f"{show_cursor}\n{_INTERRUPTED_MESSAGE}\n".encode())
+                with suppress(OSError):  # Ctrl-C ends the other commands of a pipeline too
+                    os.write(2, f"{show_cursor}\n{_INTERRUPTED_MESSAGE}\n".encode())
                 os._exit(INTERRUPTED)
 
     watcher = threading.Thread(target=watch, daemon=True)

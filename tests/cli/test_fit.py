@@ -8,9 +8,9 @@ from html import unescape
 import pytest
 
 import pacbayes
-from pacbayes.certificate import percent_up
 from pacbayes.certification.estimator import CertifiedEstimator
 from pacbayes.cli.methods import METHODS
+from pacbayes.summary import percent_up
 from tests.cli.commands import QUICK, customers, refused, run
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -25,7 +25,7 @@ def fail_training(monkeypatch, error):
     def fit(*_, **__):
         raise error
 
-    monkeypatch.setattr(CertifiedEstimator, "fit", fit)
+    monkeypatch.setattr(CertifiedEstimator, "_fit", fit)
 
 
 def test_the_certificate_goes_to_stdout_and_the_reading_to_stderr():

@@ -79,6 +79,61 @@ def test_probabilities_are_those_of_predict_proba_in_every_format(method, monkey
     assert json.loads(run(*command, "--json").stdout)["probabilities"]["No"] == []
 
 
+def saved_with(**settings):
+    X, y = blobs(600, n_columns=2, spread=1.6)
+    X = pd.DataFrame(X.round(3), columns=["a", "b"])
+    X.to_csv("rows.csv", index=False)
+    model = pacbayes.CertifiedClassifier(reserve=150, random_state=0, **settings).fit(X, y)
+    pacbayes.save(model, "p.pbm")
+    return model, X
+
+
+def test_the_threshold_decides_the_labels():
+    model, X = saved_with(require="recall >= 0.95", positive=1)
+    values = json.loads(run("predict", "p.pbm", "rows.csv", "--probabilities", "--json").stdout)
+    flagged = np.array(values["predictions"]) == "1"
+    assert np.array_equal(flagged, model.predict(X) == 1)
+    assert np.array_equal(flagged, np.array(values["probabilities"]["1"]) >= model.threshold_)
+    assert flagged.sum() > (model.predict_proba(X)[:, 1] > 0.5).sum()
+    assert "abstains" not in values
+
+
+def test_abstentions_are_marked_and_still_get_a_label():
+    model, X = saved_with(require="error <= 0.08", abstain=True)
+    marks = model.abstains(X)
+    assert 0 < marks.sum() < len(X)
+    result = run("predict", "p.pbm", "rows.csv")
+    rows = [f"{y},{str(mark).lower()}" for y, mark in zip(model.predict(X), marks, strict=True)]
+    assert result.stdout.split() == ["prediction,abstains", *rows]
+    assert result.stderr == ""
+    values = json.loads(run("predict", "p.pbm", "rows.csv", "--json").stdout)
+    assert json.dumps(values["abstains"]) == json.dumps(marks.tolist())
+
+
+@pytest.mark.filterwarnings("ignore::pacbayes.CertificateWarning")
+def test_a_model_that_met_no_requirement_abstains_everywhere_and_says_so():
+    saved_with(require="error <= 0.0001", abstain=True)
+    result = run("predict", "p.pbm", "rows.csv")
+    assert result.stdout.count(",true") == 600
+    assert "p.pbm does not meet the requirements" in result.stderr
+
+
+def test_new_sentences_are_no_unseen_categories_but_another_language_is_noticed():
+    rng = np.random.default_rng(0)
+    words = np.array([f"{a}{b}word" for a in "abcdef" for b in "ghijk"])
+
+    def reviews(n):
+        y = rng.integers(2, size=n)
+        texts = [" ".join(rng.choice(words[10 * label :][:20], 8)) for label in y]
+        return pd.DataFrame({"review": texts, "stars": rng.integers(5, size=n)}), y
+
+    pacbayes.save(pacbayes.CertifiedClassifier(random_state=0).fit(*reviews(200)), "p.pbm")
+    reviews(50)[0].to_csv("new.csv", index=False)
+    assert run("predict", "p.pbm", "new.csv").stderr == ""
+    reviews(50)[0].assign(review="совсем другой язык").to_csv("new.csv", index=False)
+    assert "Most values of column 'review'" in run("predict", "p.pbm", "new.csv").stderr
+
+
 def test_a_model_without_probabilities_is_refused():
     assert not hasattr(pacbayes.load("model.pbm"), "predict_proba")
     message = refused("predict", "model.pbm", "test.csv", "--probabilities")

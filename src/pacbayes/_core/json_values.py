@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import math
+import sys
 import types
 import typing
 from collections.abc import Mapping
@@ -42,7 +43,7 @@ def from_json_value(value: Any, kind: Any, name: str) -> Any:
         return math.inf
     elif (origin is typing.Literal and value in arguments) or (
         (type(value) is kind or (kind is float and type(value) is int))
-        and (type(value) is not float or math.isfinite(value))
+        and (type(value) not in (int, float) or abs(value) <= sys.float_info.max)
     ):
         return value
     raise TypeError(f"{name} is {value!r:.60}")

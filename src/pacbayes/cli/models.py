@@ -14,6 +14,7 @@ from pacbayes.cli.failures import BadInput, about
 from pacbayes.cli.printing import notices
 from pacbayes.data.columns import Kind, as_table
 from pacbayes.data.rows import LocalRows, Matrix
+from pacbayes.features.encoding import TableEncoder
 from pacbayes.io.model_file.contents import Contents, blaming, read_contents
 from pacbayes.io.tables import Column, FileOptions, LabelledRows, TableFormat, read_labelled
 from pacbayes.io.tables.errors import count, quote
@@ -22,6 +23,7 @@ from pacbayes.io.tables.labels import spellings_are_faithful
 from pacbayes.io.tables.missing import Missing
 from pacbayes.io.tables.names import by_position
 from pacbayes.predictors.blend import ScoringPredictor
+from pacbayes.predictors.thresholded import Thresholded
 from pacbayes.predictors.vote import WeightedVote
 
 Outputs = dict[str, Callable[[Matrix], np.ndarray]]
@@ -69,6 +71,8 @@ class SavedModel:
         """Return what `predict` writes, as functions of encoded rows under their JSON keys."""
         predictor, spellings = self.state.trained.predictor, np.array(self.spellings, dtype=object)
         outputs: Outputs = {"predictions": lambda rows: spellings[predictor.predict(rows)]}
+        if isinstance(predictor, Thresholded) and predictor.positive is None:
+            outputs["abstains"] = predictor.abstains
         if not probabilities:
             return outputs
         if isinstance(predictor, ScoringPredictor):
@@ -140,8 +144,14 @@ def _names_and_kinds(table_format: TableFormat) -> list[tuple[str, str]]:
     return [(column.name, column.kind) for column in table_format.features]
 
 
-def _categories(state: ModelState) -> tuple[tuple[str, ...], ...]:
-    return getattr(state.trained.encoder, "categories", ())
+def _categories(state: ModelState) -> list[tuple[str, ...]]:
+    """Return each text column's known values. Free text and identifiers have none."""
+    encoder = state.trained.encoder
+    if not isinstance(encoder, TableEncoder):
+        return []
+    more = {words.column: words.places for words in encoder.vocabularies if not words.free_text}
+    columns = np.flatnonzero(encoder.kinds == Kind.TEXT).tolist()
+    return [(*own, *more.get(at, ())) for at, own in zip(columns, encoder.categories, strict=True)]
 
 
 def _implied_format(state: ModelState) -> TableFormat:
@@ -166,7 +176,8 @@ class UnseenCategories:
 
     def __init__(self, model: SavedModel) -> None:
         texts = [column.name for column in model.format.features if column.kind == "text"]
-        self.known = dict(zip(texts, _categories(model.state), strict=False))
+        pairs = zip(texts, _categories(model.state), strict=False)
+        self.known = {name: known for name, known in pairs if known}
         self.examples: dict[str, str] = {}
         self.n_cells = 0
 
@@ -176,7 +187,8 @@ class UnseenCategories:
             unseen = X[name][X[name].notna() & ~X[name].isin(known)]
             if len(unseen):
                 self.n_cells += len(unseen)
-                self.examples.setdefault(name, _unseen_example(name, unseen.iloc[0], known))
+                if name not in self.examples:
+                    self.examples[name] = _unseen_example(name, unseen.iloc[0], known)
 
     def notices(self) -> list[str]:
         """Return the notice, if there is cause for one."""

@@ -56,7 +56,7 @@ def predict(
     """Predict the label of each row of DATA, in order.
 
     Columns are matched by name and read as in training; others are ignored. DATA may be - for
-    standard input, and is never held in memory whole.
+    standard input, and is never held in memory whole. A model that abstains marks those rows.
     """
     from pacbayes._core.files import atomic_write
     from pacbayes.cli.models import SavedModel
@@ -110,13 +110,18 @@ class _Predictions:
         from pacbayes.io.tables import stream_rows
 
         model, unseen = self.model, UnseenCategories(self.model)
+        encoder, unfamiliar = model.state.trained.encoder, tuple[str, ...]()
         for batch in stream_rows(self.data, model.format, self.options, self.carry, self.notices):
             unseen.add(batch.X)
             with about(self.data):
                 answers = model.apply(self.outputs, batch.X)
+                if batch.X.shape[0] and encoder.kinds.any():
+                    unfamiliar = unfamiliar or encoder.input_notices(batch.X)
             self.n_rows += batch.X.shape[0]
             yield {name: cells.tolist() for name, cells in batch.carried.items()}, answers
-        self.notices += unseen.notices()
+        self.notices += [*unseen.notices(), *unfamiliar]
+        if model.contents.certificate.passed is False:
+            self.notices.append(f"{model.path} does not meet the requirements that it was given.")
 
     def as_tables(self) -> Iterator[Columns]:
         """Yield each batch as named columns."""

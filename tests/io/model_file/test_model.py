@@ -269,6 +269,7 @@ HUGE = b"{'descr': '<f8', 'fortran_order': False, 'shape': (%b), }\n"
         (lambda m: m.update({WEIGHTS: _npy(HUGE % b"1000000000000, 0")}), "declares"),
         (lambda m: m.update({"model.json": b"[" * 100_000}), "not valid JSON"),
         (lambda m: m.update({"certificate.json": b'{"bound": 1, "bound": 0}'}), "repeats a key"),
+        (lambda m: m["certificate.json"].update(bound=10**400), "bound is 1000"),
         (lambda m: m["model.json"]["settings"].update(delta=5), "delta must be"),
         (lambda m: _trained(m).update(n_reserved="3"), "n_reserved cannot be"),
         (lambda m: _trained(m).update(n_reserved=True), "n_reserved cannot be"),

@@ -7,7 +7,7 @@ import json
 import math
 import re
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -79,14 +79,14 @@ class Archive:
             raise ValueError(f"the member {name!r:.80} is missing, or is used twice")
         return self.unread.pop(name)
 
-    def json(self, name: str, parse_int: Callable[[str], int] = int) -> Any:
+    def json(self, name: str) -> Any:
         entry = self._take(name)
         if entry.file_size > MAX_JSON_BYTES:
             raise ValueError(f"{name} has more than {MAX_JSON_BYTES:,} bytes")
         with self._zip.open(entry) as member:
             text = member.read(entry.file_size + 1)  # an unbounded read would trust the stream
         try:
-            return json.loads(text, parse_int=parse_int, object_pairs_hook=without_repeats)
+            return json.loads(text, object_pairs_hook=without_repeats)
         except (ValueError, RecursionError) as error:
             raise ValueError(f"{name} is not valid JSON: {error}") from None
 

@@ -114,14 +114,8 @@ def _read(opened: archive.Archive) -> Contents:
         raise ValueError("it has no format version")
     if version > FORMAT_VERSION:
         raise NewerFileError(f"its format is {version}, and this version reads {FORMAT_VERSION}")
-    certificate = Certificate.from_dict(opened.json(CERTIFICATE, _count))
+    certificate = Certificate.from_dict(opened.json(CERTIFICATE))
     return unpack_contents(description, certificate, opened.array)
-
-
-def _count(digits: str) -> int:
-    if abs(int(digits)) >= 2**63:
-        raise ValueError(f"{digits:.20}… is too large for a count")
-    return int(digits)
 
 
 def unpack_contents(

@@ -36,3 +36,20 @@ def certificate_from(claim, delta, **facts):
     bound, share = claim.bounds_at(delta)[0], claim.share_of(delta)
     error = Guarantee(**claim.fields(), metric="error", bound=bound, delta=share)
     return issue([error], [], delta=delta, n_certified=claim.n, **facts)
+
+
+def counted(tp, fn, fp, tn):
+    """Labels and predictions, "yes" or "no", with these confusion counts."""
+    counts = [tp, fn, fp, tn]
+    return np.repeat(["yes", "yes", "no", "no"], counts), np.repeat(
+        ["yes", "no", "yes", "no"], counts
+    )
+
+
+def rare_class(n=1500, share=0.15, seed=0):
+    """A frame in which "fraud" is rare and lies apart on the first column."""
+    rng = np.random.default_rng(seed)
+    y = np.where(rng.random(n) < share, "fraud", "ok")
+    X = pd.DataFrame(rng.normal(size=(n, 2)), columns=["amount", "age"])
+    X["amount"] += 2.5 * (y == "fraud")
+    return X, y

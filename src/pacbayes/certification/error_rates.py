@@ -62,7 +62,8 @@ class ErrorRates:
         if (key := (subgroup, label, own)) not in self._known:
             rows = self._rows(subgroup)
             rows = rows if label is None else rows & ((self._sample.labels == label) == own)
-            assert self._measured.error_claim is not None
+            if self._measured.error_claim is None:
+                raise ValueError("this model's theorem bounds only the error on all rows")
             self._known[key] = self._measured.error_claim(rows) if rows.any() else Claim.vacuous()
         return self._known[key]
 

@@ -1,0 +1,225 @@
+"""Ordinary actions that could give a false or a misleading certificate."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import RandomForestClassifier, VotingClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from pacbayes import (
+    CertificateWarning,
+    CertifiedClassifier,
+    certify,
+    certify_predictions,
+    compare,
+    load,
+    save,
+    verify,
+)
+from tests.support import blobs, messy_frame, rare_class
+
+X, Y = blobs(200)
+
+
+def key(X, y, seed=0, **options):
+    model = CertifiedClassifier(DummyClassifier(), random_state=seed)
+    return model.fit(X, y, **options).certificate_.shuffle_key
+
+
+def test_the_same_table_gets_the_same_split_in_any_form():
+    frame, y = messy_frame()
+    first = key(frame, y)
+    assert key(frame.iloc[:, ::-1].set_axis(list("vwxyz"), axis=1), y) == first
+    assert key(frame, np.where(y == "no", "no", "YES")) == first
+    rows = np.where(X > 0.5, X, 0)
+    assert key(sp.csr_matrix(rows[:, ::-1]), Y == 1) == key(rows, Y)
+
+
+def test_any_other_table_or_seed_gets_another():
+    keys = {key(X, Y), key(X, Y, seed=1), key(X[::-1], Y[::-1]), key(X, np.roll(Y, 1))}
+    keys |= {key(X, Y, groups=np.arange(200) // 2), key(np.where(X[7, 1] == X, -X, X), Y)}
+    assert len(keys) == 6
+
+
+def test_only_a_given_seed_rests_on_the_hash():
+    for seed in (0, None):
+        certificate = CertifiedClassifier(GaussianNB(), random_state=seed).fit(X, Y).certificate_
+        assert any("hash" in text for text in certificate.assumptions) == (seed == 0)
+        assert certificate.shuffle_version == 2
+
+
+@pytest.mark.parametrize(
+    "column", [np.arange(400.0), np.repeat(["open", "shut", "paid", "late"], 100)]
+)
+def test_a_column_that_gives_the_label_away_is_named(column):
+    frame = pd.DataFrame({"noise": np.random.default_rng(0).normal(size=400), "status": column})
+    with pytest.warns(CertificateWarning, match="gives the label away: 'status'\\."):
+        CertifiedClassifier(GaussianNB(), random_state=0).fit(frame, np.arange(400) >= 200)
+
+
+@pytest.mark.filterwarnings("ignore:The model leaves out column")
+def test_a_good_column_or_an_identifier_gives_nothing_away():
+    frame, y = rare_class()
+    frame["code"] = [f"c{number}" for number in np.random.default_rng(0).permutation(len(y))]
+    notices = CertifiedClassifier(GaussianNB(), random_state=0).fit(frame, y).certificate_.notices
+    assert not any("label away" in notice for notice in notices)
+
+
+def test_a_user_s_model_is_known_by_its_predictions():
+    rows, labels = blobs(seed=1)
+    forests = [RandomForestClassifier(3, random_state=0).fit(rows, y) for y in (labels, 1 - labels)]
+    first, second = (certify(forest, X, Y) for forest in forests)
+    assert first.model_fingerprint != second.model_fingerprint
+    assert (
+        first.model_fingerprint == certify_predictions(Y, forests[0].predict(X)).model_fingerprint
+    )
+    assert any("covers what it predicted" in text for text in first.assumptions)
+    stumps = RandomForestClassifier(3, max_depth=1, max_features=1)
+    models = [
+        CertifiedClassifier(clone(stumps).set_params(random_state=s), random_state=0).fit(X, Y)
+        for s in (0, 1)
+    ]
+    assert models[0].certificate_.model_fingerprint != models[1].certificate_.model_fingerprint
+
+
+class Service:
+    def __init__(self, inner):
+        self.parts = {"model": inner}
+
+    def fit(self, X, y):
+        self.parts["model"].fit(X, y)
+        return self
+
+    def predict(self, X):
+        return self.parts["model"].predict(X)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda model, y: FrozenEstimator(model.fit(X, y)),
+        lambda model, y: FixedThresholdClassifier(model).fit(X, y),
+        lambda model, y: make_pipeline(
+            FunctionTransformer(np.tanh), make_pipeline(FunctionTransformer(np.exp), model)
+        ).fit(X, y),
+        lambda model, y: VotingClassifier([("ours", model)]).fit(X, y),
+        lambda model, y: GridSearchCV(make_pipeline(model), {}, cv=2).fit(X, y),
+        lambda model, y: Service(model).fit(X, y),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:GridSearchCV chose")
+def test_no_wrapper_hides_the_training_rows(wrap):
+    names = np.array(["no", "yes"])
+    wrapped = wrap(CertifiedClassifier(GaussianNB(), random_state=0), names[Y])
+    with pytest.raises(ValueError, match="was trained on"):
+        certify(wrapped, X, names[Y])
+    rows, labels = blobs(seed=1)
+    assert certify(wrapped, rows, names[labels]).bound < 0.2
+
+
+class Function:
+    def __init__(self, predict):
+        self.predict = predict
+
+
+@pytest.mark.parametrize("run", [certify, lambda model, *rows: compare(model, model, *rows)])
+def test_predictions_that_cannot_be_labels_are_refused_or_named(run):
+    for probabilities in (np.full(200, 0.3), np.full((200, 2), 0.5)):
+        with pytest.raises(ValueError, match="scores="):
+            run(Function(lambda X, p=probabilities: p), X, Y)
+    rows, labels = blobs(n_classes=3)
+    with pytest.warns(CertificateWarning, match="such as '0'.*labels are '1', '2', '3'"):
+        run(GaussianNB().fit(rows, labels), rows, labels + 1)
+    with pytest.warns(CertificateWarning, match="such as 'Yes'"):
+        run(Function(lambda X: np.where(Y, "Yes", "no")), X, np.where(Y, "yes", "no"))
+
+
+def test_a_model_may_know_more_classes_than_the_rows_have():
+    rows, labels = blobs(600, n_classes=3, spread=2)
+    model, kept = GaussianNB().fit(rows, labels), labels < 2
+    certificate = certify(model, rows[kept], labels[kept], metrics="recall", positive=2)
+    assert (certificate.notices, certificate.guarantees[0].n) == ((), 0)
+
+
+@pytest.mark.parametrize("names", [list("abcd"), [0, 1, 2, 3], [2020, 2021, "c", ("d", 1)]])
+def test_columns_in_another_order_are_refused_or_named(names):
+    frame = pd.DataFrame(X, columns=pd.Index(names, tupleize_cols=False))
+    if not all(isinstance(name, str) for name in names):
+        frame.columns = pd.Index([n if isinstance(n, int) else at for at, n in enumerate(names)])
+    ours = CertifiedClassifier(random_state=0).fit(frame, Y)
+    with pytest.raises(ValueError, match="order"):
+        ours.predict(frame.iloc[:, ::-1])
+    theirs = Function(lambda rows: np.asarray(rows)[:, 1] > 1.5)
+    theirs.feature_names_ = list(frame.columns)
+    assert certify(theirs, frame, Y).notices == ()
+    with pytest.warns(CertificateWarning, match="in another order"):
+        certify(theirs, frame.iloc[:, ::-1], Y)
+
+
+def test_any_container_that_the_model_takes_will_do():
+    class Pool:
+        rows = X
+
+    in_dict, in_pool = Function(lambda d: d["b"] > 1.5), Function(lambda p: p.rows[:, 1] > 1.5)
+    groups = np.arange(200) // 2
+    for model, rows in (
+        (in_dict, {"a": X[:, 0], "b": X[:, 1]}),
+        (in_dict, {"a": X, "b": X[:, 1]}),
+        (in_pool, Pool()),
+    ):
+        certificate = certify(model, rows, Y, groups=groups)
+        assert certificate.bound < 0.2
+        assert verify(certificate, rows, Y, groups, model=model)
+
+
+def test_with_groups_the_baseline_weighs_each_group_alike():
+    groups = np.concatenate([np.zeros(81, int), np.arange(1, 20)])
+    y = (groups > 0).astype(int)
+    assert certify_predictions(y, y, groups=groups).baseline_error == pytest.approx(1 / 20)
+
+
+def test_printed_figures_round_to_the_safe_side():
+    assert "With 99.16% confidence" in str(certify_predictions(Y, Y, delta=0.05 / 6))
+    wrong = Function(lambda X: Y ^ (np.arange(200) < 30))
+    result = compare(wrong, wrong, X, Y)
+    assert result.intervals[0] == pytest.approx((0.103549, 0.207159), abs=1e-6)
+    assert "10.3% to 20.8%" in str(result)
+
+
+def test_the_labels_can_be_fixed_beforehand(tmp_path):
+    save(
+        CertifiedClassifier(classes=[0, 1, 2], metrics="recall", random_state=0).fit(X, Y),
+        tmp_path / "m.pbm",
+    )
+    model = load(tmp_path / "m.pbm")
+    assert model.classes_.tolist() == [0, 1, 2]
+    assert [g.n > 0 for g in model.certificate_.guarantees] == [True, True, False]
+    assert model.predict_proba(X).shape == (200, 3)
+    assert verify(model, X, Y, refit=True)
+    with pytest.raises(ValueError, match="was trained on"):
+        certify(model, X, Y)
+
+
+def test_a_fit_shows_a_class_that_it_misses():
+    rows, y = rare_class(share=0.05)
+    with pytest.warns(CertificateWarning, match=r"misses most rows of a class: 'fraud' \(0 of"):
+        certificate = (
+            CertifiedClassifier(DummyClassifier(), random_state=0).fit(rows, y).certificate_
+        )
+    (missed, found), (_, right) = (row[::-1] for row in certificate.confusion.matrix())
+    assert (found, right, missed + certificate.confusion.right()[1]) == (
+        0,
+        0,
+        certificate.n_certified,
+    )
+    assert "not guaranteed:" in str(certificate)
+    picked = CertifiedClassifier(LogisticRegression(), method="pick-to-learn", random_state=0)
+    assert "optimistic" in str(picked.fit(X, Y).certificate_)

@@ -2,12 +2,14 @@
 
 Run `python -m benchmarks.thresholds --data FOLDER`, with MAPIE installed. A booster is trained on a
 third of each table. The other rows are the source: samples are drawn from them with replacement,
-and each threshold is judged on them all, so its true recall and precision are known.
+and each threshold is judged on them all, so its true recall and precision are known. Each cell
+gives ours / MAPIE's default (Bonferroni-Holm) / MAPIE's fixed sequence.
 """
 
 from __future__ import annotations
 
 import argparse
+import functools
 import warnings
 from pathlib import Path
 
@@ -61,7 +63,7 @@ def ours(y, scores, levels) -> float | None:
     return certify_predictions(y, scores=scores, require=require, positive=1, classes=[0, 1]).threshold
 
 
-def mapie(y, scores, levels) -> float | None:
+def mapie(method, y, scores, levels) -> float | None:
     from mapie.risk_control import BinaryClassificationController
 
     several = len(levels) > 1
@@ -70,8 +72,12 @@ def mapie(y, scores, levels) -> float | None:
         list(levels) if several else next(iter(levels)),
         list(levels.values()) if several else next(iter(levels.values())),
         confidence_level=0.95,
+        fwer_method=method,
     )
     return controller.calibrate(scores[:, None], y).best_predict_param
+
+
+CHOOSERS = (ours, *(functools.partial(mapie, m) for m in ("bonferroni_holm", "fixed_sequence")))
 
 
 def trial_cells(choose, y, scores, levels, n: int, repeats: int) -> tuple[np.ndarray, np.ndarray]:
@@ -92,18 +98,19 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=100)
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    print("| Table | Rows | Requirement | Found | False | Other rate, where both find one |")
+    print("| Table | Rows | Requirement | Found | False | Other rate, where all find one |")
     print("| --- " * 6 + "|")
     for name in TABLES:
         y, scores = scored(options.data, name)
         for levels in requirements(y, scores):
             for n in SIZES:
-                results = [trial_cells(f, y, scores, levels, n, options.repeats) for f in (ours, mapie)]
-                both = ~np.isnan(results[0][0] + results[1][0])
+                results = [trial_cells(f, y, scores, levels, n, options.repeats) for f in CHOOSERS]
+                found = [values for values, _ in results if not np.isnan(values).all()]
+                both = ~np.isnan(np.sum(found, axis=0)) if found else np.zeros(1, bool)
                 cells = [
                     [f"{np.mean(~np.isnan(values)):.0%}" for values, _ in results],
                     [f"{false.mean():.0%}" for _, false in results],
-                    [f"{values[both].mean():.3f}" if both.any() else "-" for values, _ in results],
+                    [f"{values[both].mean():.3f}" if both.any() and not np.isnan(values).all() else "-" for values, _ in results],
                 ]
                 wanted = ", ".join(f"{metric} ≥ {level:g}" for metric, level in levels.items())
                 print(f"| {name} | {n:,} | {wanted} | {' | '.join(map(' / '.join, cells))} |", flush=True)

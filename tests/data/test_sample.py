@@ -12,7 +12,7 @@ def sample(groups=None, seed=0, data_seed=0):
     return make_sample(*open_rows(X), y, groups, seed)
 
 
-def test_the_split_ignores_the_values_and_only_grows():
+def test_given_its_key_the_split_ignores_the_values_and_only_grows(fixed_key):
     split = sample().split(40)
     assert sorted(split.usable) == list(range(120))
     assert sample(data_seed=1).split(60).reserved[:40].tolist() == split.reserved.tolist()

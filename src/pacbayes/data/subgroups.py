@@ -31,8 +31,8 @@ def plain(value: Any) -> Any:
     """A label or a subgroup's value as JSON can hold it."""
     value = value.item() if isinstance(value, np.bool_ | np.number) else value
     if isinstance(value, float) and math.isfinite(value):
-        return int(value) if value.is_integer() else value
-    return value if isinstance(value, int) else as_text(value)
+        return plain(int(value)) if value.is_integer() else value
+    return value if isinstance(value, int) and abs(value) < 2**63 else as_text(value)
 
 
 def natural_order(value: Any) -> tuple[bool, float, str]:

@@ -26,6 +26,8 @@ from pacbayes.data.shuffle import shuffled_order
 from pacbayes.methods.holdout.classifier import Picks
 from tests.support import blobs, messy_frame
 
+pytestmark = pytest.mark.usefixtures("fixed_key")  # these tests know the split, and change rows
+
 METHODS = ["holdout", "pick-to-learn"]
 both_methods = pytest.mark.parametrize("method", METHODS)
 

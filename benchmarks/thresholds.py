@@ -36,13 +36,18 @@ def scored(folder: Path, name: str) -> tuple[np.ndarray, np.ndarray]:
     y = (labels == (labels.value_counts().idxmin() if positive is None else positive)).to_numpy()
     texts = table.select_dtypes(exclude="number").columns
     X, n = table.astype(dict.fromkeys(texts, "category")), len(y) // 3
-    model = HistGradientBoostingClassifier(max_depth=3, max_iter=60, random_state=0).fit(X[:n], y[:n])
+    model = HistGradientBoostingClassifier(max_depth=3, max_iter=60, random_state=0).fit(
+        X[:n], y[:n]
+    )
     return y[n:].astype(int), model.predict_proba(X[n:])[:, 1]
 
 
 def rates(y: np.ndarray, scores: np.ndarray, threshold: float) -> dict[str, float]:
     flagged = scores >= threshold
-    return {"recall": flagged[y == 1].mean(), "precision": y[flagged].mean() if flagged.any() else 1}
+    return {
+        "recall": flagged[y == 1].mean(),
+        "precision": y[flagged].mean() if flagged.any() else 1,
+    }
 
 
 def requirements(y: np.ndarray, scores: np.ndarray) -> list[dict[str, float]]:
@@ -60,13 +65,17 @@ def requirements(y: np.ndarray, scores: np.ndarray) -> list[dict[str, float]]:
 
 def ours(y, scores, levels) -> float | None:
     require = [f"{metric} >= {level}" for metric, level in levels.items()]
-    return certify_predictions(y, scores=scores, require=require, positive=1, classes=[0, 1]).threshold
+    return certify_predictions(
+        y, scores=scores, require=require, positive=1, classes=[0, 1]
+    ).threshold
 
 
 def mapie(method, y, scores, levels) -> float | None:
     from mapie.risk_control import BinaryClassificationController
 
     several = len(levels) > 1
+    if several and method == "fixed_sequence":
+        return None  # it takes only one risk
     controller = BinaryClassificationController(
         lambda X: np.column_stack([1 - X[:, 0], X[:, 0]]),
         list(levels) if several else next(iter(levels)),
@@ -110,10 +119,18 @@ def main() -> None:
                 cells = [
                     [f"{np.mean(~np.isnan(values)):.0%}" for values, _ in results],
                     [f"{false.mean():.0%}" for _, false in results],
-                    [f"{values[both].mean():.3f}" if both.any() and not np.isnan(values).all() else "-" for values, _ in results],
+                    [
+                        f"{values[both].mean():.3f}"
+                        if both.any() and not np.isnan(values).all()
+                        else "-"
+                        for values, _ in results
+                    ],
                 ]
                 wanted = ", ".join(f"{metric} ≥ {level:g}" for metric, level in levels.items())
-                print(f"| {name} | {n:,} | {wanted} | {' | '.join(map(' / '.join, cells))} |", flush=True)
+                print(
+                    f"| {name} | {n:,} | {wanted} | {' | '.join(map(' / '.join, cells))} |",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":

@@ -38,7 +38,9 @@ def test_recall_alone_takes_an_order_statistic_of_all_positives(m, level, k):
 
 def test_specificity_takes_a_threshold_just_above_a_tie():
     y, scores = np.repeat([0, 1], 200), np.repeat([0.1, 0.5, 0.9], [150, 50, 200])
-    threshold = certify_predictions(y, scores=scores, require="specificity >= 0.9", positive=1).threshold
+    threshold = certify_predictions(
+        y, scores=scores, require="specificity >= 0.9", positive=1
+    ).threshold
     assert 0.5 < threshold <= 0.9
 
 

@@ -143,9 +143,9 @@ class UnseenRows:
             *[Note("known-by-outputs")] * (origin.model_fingerprint is None),
         ]
         request = questions.to_dict(None if search is None else search.positive)
-        if (
-            questions.classes is not None
-            and not np.bincount(self.labels, minlength=questions.n_classes).all()
+        if questions.classes is not None and (
+            outcomes.predictions is None
+            or not np.bincount(self.labels, minlength=questions.n_classes).all()
         ):
             request["classes"] = [plain(label) for label in questions.classes]
         if outcomes.predictions is None:

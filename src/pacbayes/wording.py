@@ -29,8 +29,8 @@ SENTENCES = {
     "twice to the same list, it gives the same model.",
     "keyed-shuffle": "The shuffle, which is a hash of the seed and the rows' values, acts as a "
     "random draw.",
-    "subgroups-fixed": "The columns that define the subgroups were chosen beforehand. A subgroup "
-    "with no row here has no guarantee of its own.",
+    "subgroups-fixed": "The columns that define the subgroups, and their sets of values, count as "
+    "fixed beforehand. A subgroup with no row here has no guarantee of its own.",
     "known-by-outputs": "The model is the one that gave these outputs: its fingerprint covers what "
     "it predicted on the certified rows, and not how.",
     "opaque-rows": "The rows came in a container that cannot be read here, so the data fingerprint "

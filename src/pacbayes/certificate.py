@@ -29,6 +29,10 @@ class CertificateWarning(UserWarning):
     """Something about the data suggests that a certificate's assumptions may not hold."""
 
 
+class ContradictoryCertificate(ValueError):
+    """A certificate's text is well formed, but was altered so that it cannot be true."""
+
+
 @dataclass(frozen=True)
 class Confusion:
     """What was observed on the certified rows. It is no guarantee."""
@@ -256,7 +260,10 @@ class Certificate:
                 return cls(**migrations.upgraded(vars(read)))
             for test, entry in zip(read.requirements, values.get("requirements", ()), strict=True):
                 if entry["met"] is not test.met:
-                    raise TypeError(f"met is {entry['met']!r:.20} for a bound of {test.bound}")
+                    raise ContradictoryCertificate(
+                        f"the certificate was altered: met is {entry['met']!r:.20} for a bound of "
+                        f"{test.bound} and a required level of {test.required}"
+                    )
             codes = {text: Note.from_dict(code) for text, code in dict(values["codes"]).items()}
             notes = {key: [codes.get(text, text) for text in values[key]] for key in _NOTES}
             return dataclasses.replace(read, **notes)

@@ -177,9 +177,9 @@ def threshold_sentence(certificate: Certificate) -> str:
 
 def confusion_caption(certificate: Certificate) -> str:
     trained = certificate.confusion is not None and certificate.confusion.optimistic
-    abstains = certificate.threshold is not None and (certificate.request or {}).get("abstain")
+    abstains = any(g.answered_only for g in (*certificate.guarantees, *certificate.requirements))
     optimistic = ", and optimistic, since these rows also trained" * trained
-    rows = "the certified rows" + " that were answered" * bool(abstains)
+    rows = "the certified rows" + " that were answered" * abstains
     return f"Observed on {rows}, not guaranteed{optimistic}:"
 
 

@@ -1,5 +1,11 @@
 """Running commands in this process, on a small table."""
 
+import json
+import re
+import shlex
+from html import unescape
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 from click.testing import CliRunner
@@ -38,3 +44,32 @@ def customers(n=120, seed=0):
             "churn": np.where(leaves, "Yes", "No"),
         }
     )
+
+
+def payments(n=900):
+    """Labels beside another model's predictions and scores."""
+    rng = np.random.default_rng(0)
+    is_fraud = rng.random(n) < 0.4
+    score = np.round(1 / (1 + np.exp(-rng.normal(3 * is_fraud - 1.5, 1.2))), 4)
+    return pd.DataFrame(
+        {
+            "truth": np.where(is_fraud, "fraud", "ok"),
+            "predicted": np.where(score > 0.5, "fraud", "ok"),
+            "score": score,
+            "site": rng.choice(["north", "south"], n),
+            "customer": rng.integers(600, size=n),
+        }
+    )
+
+
+def failed_checks(*arguments):
+    """Run a verification that must fail, and return the names of the checks that do."""
+    values = json.loads(run("verify", *arguments, "--json", status=1).stdout)
+    assert values["ok"] is False
+    return [check["name"] for check in values["checks"] if not check["passed"]]
+
+
+def verify_as_reported(path):
+    """Run the command that a report gives."""
+    page = unescape(Path(path).read_text(encoding="utf-8"))
+    return run(*shlex.split(re.search(r">pacbayes (verify [^<]*)<", page)[1]))

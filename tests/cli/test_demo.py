@@ -2,7 +2,7 @@ import json
 import shlex
 import sys
 
-from pacbayes.certificate import percent_up
+from pacbayes.summary import percent_up
 from tests.cli.commands import run
 
 

@@ -4,16 +4,10 @@ import json
 import pytest
 
 import pacbayes
-from tests.cli.commands import QUICK, customers, refused, run
+from tests.cli.commands import QUICK, customers, failed_checks, refused, run
 from tests.model_files import editing
 
 pytestmark = pytest.mark.usefixtures("folder")
-
-
-def failed_checks(model, data):
-    values = json.loads(run("verify", model, data, "--json", status=1).stdout)
-    assert values["ok"] is False
-    return [check["name"] for check in values["checks"] if not check["passed"]]
 
 
 def test_it_prints_each_check_and_what_it_cannot_show():

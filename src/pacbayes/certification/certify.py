@@ -6,6 +6,8 @@ import dataclasses
 import warnings
 from typing import Any
 
+import numpy as np
+
 from pacbayes._core.fingerprints import model_fingerprint
 from pacbayes._core.records import Foreign
 from pacbayes.certificate import Certificate, CertificateWarning, declared
@@ -187,6 +189,8 @@ def run_models(
             warnings.simplefilter("always", CertificateWarning)
             predicted = predicted_labels(model, fitted.own_copy(X, model), rows.n_rows)
             scores = fitted.scores_of(model, X) if terms.request.reads("scores") else None
+            declines = terms.request.counts_answers and hasattr(model, "abstains")
+            answered = ~np.asarray(model.abstains(X), dtype=bool) if declines else None
         for (
             warning
         ) in caught:  # our own models' warnings about these rows belong on the certificate
@@ -195,7 +199,7 @@ def run_models(
             else:
                 warnings.warn(warning.message, stacklevel=4)
         known = fitted.known_classes(model)
-        own = rows.outcomes(predicted, scores, known)
+        own = dataclasses.replace(rows.outcomes(predicted, scores, known), answered=answered)
         if sample is not None and own.classes is not None:
             notices += fitted.overlap_notices(model, name, sample, X, y)
         notices += fitted.column_notices(model, name, X)

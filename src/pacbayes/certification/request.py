@@ -58,10 +58,19 @@ class Request:
                 raise ValueError(f"two metrics are called {first.title!r}; give each a name")
         if abstain and not requirements:
             raise ValueError("abstain needs a requirement to meet, such as require='error <= 2%'")
-        if abstain and Answered() not in [requirement.metric for requirement in requirements]:
-            asked.append(Answered())
         asked = list(dict.fromkeys(asked or ([] if requirements else [Error()])))
-        return cls(tuple(asked), positive, tuple(dict.fromkeys(requirements)), bool(abstain))
+        request = cls(tuple(asked), positive, tuple(dict.fromkeys(requirements)), bool(abstain))
+        return request.with_share_answered() if abstain else request
+
+    @property
+    def counts_answers(self) -> bool:
+        """Whether it asks for the share answered. Its other metrics are then about those rows."""
+        return any(map(_about_all_rows, self.all_metrics))
+
+    def with_share_answered(self) -> Request:
+        if Answered() in self.all_metrics:
+            return self
+        return dataclasses.replace(self, metrics=(*self.metrics, Answered()))
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any] | None, own: Any = None) -> Request:

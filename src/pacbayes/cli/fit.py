@@ -2,33 +2,56 @@
 
 from __future__ import annotations
 
-import shlex
-from itertools import groupby
+import math
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import pacbayes
-from pacbayes._core.extras import require
 from pacbayes.cli import printing
+from pacbayes.cli.certificates import Destinations
 from pacbayes.cli.failures import prompt_interrupts
-from pacbayes.cli.methods import AUTO, KERNEL_METHODS, METHODS, make_estimator
+from pacbayes.cli.methods import AUTO, METHODS, make_estimator
 from pacbayes.cli.options import (
     TableCommand,
     as_flags,
     delta_option,
+    exact_labels_option,
+    group_option,
     jobs_option,
     json_option,
+    report_option,
     scheduler_option,
     seed_option,
 )
-from pacbayes.cli.outputs import check_outputs, refuse_table_name, writing
-from pacbayes.cli.training import open_table, train
+from pacbayes.cli.outputs import writing
+from pacbayes.cli.request import (
+    Asked,
+    classes_option,
+    fixed_classes,
+    listed,
+    request_options,
+    spelt,
+)
+from pacbayes.cli.training import open_table, tell_columns, tell_how_read, train
 
 if TYPE_CHECKING:
     from pacbayes.io.tables import FileOptions, LabelledRows
 
-_COLUMNS_LISTED_SINGLY = 30
+
+def _class_weight(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> Any:
+    if texts in ((), ("balanced",)):
+        return "balanced" if texts else None
+    weights = {}
+    for item in listed(texts):
+        label, _equals, number = item.rpartition("=")
+        try:
+            weights[label] = float(number)
+        except ValueError:
+            weights[label] = math.nan
+        if not (label and 0 <= weights[label] < math.inf):
+            raise click.BadParameter("give balanced, or weights from 0 up, such as fraud=10,ok=1.")
+    return weights
 
 
 @click.command(cls=TableCommand, short_help="Train a classifier on a table, and certify it.")
@@ -37,7 +60,11 @@ _COLUMNS_LISTED_SINGLY = 30
     "--target", metavar="COLUMN", help="The column of labels: its name, its position, or last."
 )
 @click.option("-o", "--output", metavar="FILE", help="Save the model, such as model.pbm.")
-@click.option("--report", metavar="FILE", help="Write the certificate as a web page.")
+@report_option
+@request_options
+@click.option(
+    "--abstain", is_flag=True, help="Answer only where confident enough to meet --require."
+)
 @click.option(
     "--method",
     type=click.Choice(["auto", *METHODS], case_sensitive=False),
@@ -50,13 +77,16 @@ _COLUMNS_LISTED_SINGLY = 30
     type=click.Choice(["rbf", "linear", "poly", "stumps"]),
     help="For the pbgd methods; rbf by default.",
 )
+@click.option(
+    "--class-weight",
+    multiple=True,
+    callback=_class_weight,
+    metavar="WEIGHTS",
+    help="For the pbgd methods and ensemble: balanced, or such as fraud=10.",
+)
 @delta_option
 @seed_option
-@click.option(
-    "--group",
-    metavar="COLUMN",
-    help="The patient, customer or other source, where one gives several rows.",
-)
+@group_option
 @click.option("--drop", multiple=True, metavar="COLUMN", help="Leave this column out.")
 @click.option(
     "--keep",
@@ -65,9 +95,8 @@ _COLUMNS_LISTED_SINGLY = 30
     help="Use it though it looks like an id or free text.",
 )
 @click.option("--text", multiple=True, metavar="COLUMN", help="Read it as categories.")
-@click.option(
-    "--exact-labels", is_flag=True, help="Do not merge labels that differ by case, or as 1 and 1.0."
-)
+@classes_option
+@exact_labels_option
 @jobs_option
 @scheduler_option
 @json_option
@@ -75,82 +104,94 @@ def fit(
     data: str,
     output: str | None,
     report: str | None,
+    asked: Asked,
+    abstain: bool,
     method: str,
     kernel: str | None,
+    class_weight: Any,
     delta: float,
-    seed: int,
+    seed: int | None,
+    classes: tuple[str, ...],
     jobs: int | None,
     scheduler: str | None,
     as_json: bool,
     options: FileOptions,
     **roles: Any,
 ) -> None:
-    """Train a classifier on DATA, and print a guarantee on its error.
+    """Train a classifier on DATA, and print a guarantee on its error or on other metrics.
 
     DATA is CSV or TSV (also packed, or - for standard input), xlsx, Parquet (also a quoted pattern
-    of parts) or LIBSVM text. Give raw values: gaps, text and scaling are handled here.
+    of parts), JSON Lines or LIBSVM text. Give raw values: missing values, text and scaling are
+    handled here. A requirement on a class, such as 'recall>=0.9', chooses a threshold.
     """
-    if kernel and method not in KERNEL_METHODS:
-        raise click.UsageError(f"--kernel needs --method {', '.join(KERNEL_METHODS)}.")
     from pacbayes.io.tables import Roles
-    from pacbayes.io.tables.source import expand
 
-    check_outputs({"-o": output, "--report": report}, expand(data))
-    refuse_table_name("-o", output)
-    refuse_table_name("--report", report)
-    if report:
-        require("jinja2", "plot", "--report")
-    settings = {"kernel": kernel} if kernel else {}
+    if on_numbers := asked.request().reads("numbers"):
+        raise click.UsageError(
+            f"{on_numbers[0].title} is about a regression, and fit trains classifiers. Give a "
+            "regression's predictions to pacbayes certify."
+        )
+    fixed = fixed_classes(classes, roles["exact_labels"])
+    chosen = {"kernel": kernel, "class_weight": class_weight, "abstain": abstain}
+    settings = {name: value for name, value in chosen.items() if value} | asked.settings()
+    model = make_estimator(method, delta=delta, random_state=seed, n_jobs=jobs, **settings)
+    model._check_all_settings()
+    if asked.by:
+        model._check_subgroups()
+    destinations = Destinations(output, report, as_json)
+    destinations.check(data)
 
-    with prompt_interrupts(), open_table(data, Roles(**roles), options, scheduler) as table:
-        _tell_how_read(table)
-        model = make_estimator(method, delta=delta, random_state=seed, n_jobs=jobs, **settings)
-        train(model, table, "Training")
-    certificate = model.certificate_
+    given = Roles(by=asked.by, **roles)
+    with prompt_interrupts(), open_table(data, given, options, scheduler) as table:
+        tell_how_read(table.name, table.n_rows, table.n_unlabelled, table.accounts, table.remarks)
+        _match_labels(model, table, asked, fixed)
+        train(model, table, "Training", asked.name)
+    if learnt := _text_accounts(model, table):
+        printing.status("From the reserved rows, the model takes its text columns as:")
+        tell_columns(list(learnt.items()))
     if output:
         with writing(output):
             pacbayes.save(model, output)
-    if report:
-        command = ["pacbayes", "verify", output or "MODEL", "DATA" if data == "-" else data]
-        with writing(report):
-            pacbayes.report.write_report(
-                certificate,
-                report,
-                data_name=table.name,
-                columns=table.accounts,
-                notes=table.remarks + ([] if output else ["The model was not saved (-o)."]),
-                verify_command=shlex.join([*command, *as_flags(options), "--refit"]),
-            )
-
-    if as_json:
-        printing.json_result(certificate.to_dict())
-    else:
+    destinations.write_report(
+        model.certificate_,
+        output or "MODEL",
+        data,
+        [*as_flags(options), "--refit"],
+        data_name=table.name,
+        columns=[
+            (name, f"{how}; taken as {learnt[name]}" if name in learnt else how)
+            for name, how in table.accounts
+        ],
+        notes=table.remarks + ([] if output else ["The model was not saved (-o)."]),
+    )
+    try:
         printing.status()
-        printing.result(str(certificate))
-    printing.certificate_notices(certificate.notices, as_json)
-    printing.status(f"Saved the model to {output}." if output else "Not saved: -o FILE does that.")
-    if report:
-        printing.status(f"Wrote the report to {report}.")
+        destinations.finish(model.certificate_, "model")
+    finally:
+        if not output:
+            printing.status("Not saved: -o FILE does that.")
 
 
-def _tell_how_read(table: LabelledRows) -> None:
-    from pacbayes.io.tables.errors import count
+def _match_labels(model: Any, table: LabelledRows, asked: Asked, fixed: list[Any] | None) -> None:
+    """Set the arguments that name labels, in the table's own spelling."""
+    import pandas as pd
 
-    unlabelled = f"{table.n_unlabelled:,} more" if table.n_unlabelled else "none"
-    printing.status(f"Read {table.name}: {count(table.n_rows, 'row')}; {unlabelled} had no label.")
-    printing.status(printing.aligned(_abridged(table.accounts)))
-    printing.notices(table.remarks)
+    from pacbayes.io.tables import find_class
+
+    classes, exact = pd.unique(table.y).tolist(), table.format.exact_labels
+    if fixed is not None:
+        own = [find_class(str(label), classes, exact) for label in fixed]
+        classes = [label if to is None else to for label, to in zip(fixed, own, strict=True)]
+        if len(set(map(type, classes))) > 1:  # the rows have 1 and 2, and a further class is "none"
+            classes, table.y = list(map(str, classes)), table.y.astype(str).astype(object)
+        model.set_params(classes=classes)
+    if asked.positive is not None:
+        model.set_params(positive=spelt(asked.positive, classes, exact))
+    if isinstance(weights := getattr(model, "class_weight", None), dict):
+        model.set_params(class_weight={spelt(k, classes, exact): v for k, v in weights.items()})
 
 
-def _abridged(accounts: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    """Return each column's account. In a wide table, a run of columns read alike shares a line."""
-    accounts = [(name if len(name) <= 40 else f"{name[:39]}…", how) for name, how in accounts]
-    if len(accounts) <= _COLUMNS_LISTED_SINGLY:
-        return accounts
-    lines = []
-    for how, members in groupby(accounts, key=lambda account: account[1]):
-        run = list(members)
-        if len(run) > 2 and not how.startswith("ignored"):
-            run = [(f"{run[0][0]} to {run[-1][0]}", f"{how} ({len(run):,} columns)")]
-        lines += run
-    return lines
+def _text_accounts(model: Any, table: LabelledRows) -> dict[str, str]:
+    """Return what the fitted encoder made of each text column."""
+    accounts, features = model._fitted.trained.encoder.column_accounts(), table.format.features
+    return {features[position].name: how for position, how in accounts.items()}

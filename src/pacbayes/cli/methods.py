@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import click
+
 import pacbayes
 
 AUTO = "holdout"  # fixed here: choosing by the data would void the certificate
@@ -15,10 +17,21 @@ _ESTIMATORS: dict[str, tuple[str, dict[str, str]]] = {
     "ensemble": ("SubsampleEnsemble", {}),
 }
 METHODS = tuple(_ESTIMATORS)
-KERNEL_METHODS = ("pbgd1", "pbgd2", "pbgd3")
+# The settings that only some methods take from the command line.
+_METHODS_WITH = {
+    "kernel": ("pbgd1", "pbgd2", "pbgd3"),
+    "class_weight": ("pbgd1", "pbgd2", "pbgd3", "ensemble"),
+    "abstain": ("holdout",),
+}
 
 
 def make_estimator(method: str, **settings: Any) -> Any:
-    """Return an unfitted estimator."""
-    name, own_settings = _ESTIMATORS[AUTO if method == "auto" else method]
+    """Return an unfitted estimator. A setting that is None keeps its default."""
+    method = AUTO if method == "auto" else method
+    settings = {name: value for name, value in settings.items() if value is not None}
+    for name, methods in _METHODS_WITH.items():
+        if name in settings and method not in methods:
+            flag = name.replace("_", "-")
+            raise click.UsageError(f"--{flag} needs --method {', '.join(methods)}.")
+    name, own_settings = _ESTIMATORS[method]
     return getattr(pacbayes, name)(**own_settings, **settings)

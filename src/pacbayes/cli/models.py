@@ -1,7 +1,7 @@
 """A saved model together with the way to read tables for it."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -99,10 +99,15 @@ class SavedModel:
         return {name: np.concatenate([block[name] for block in blocks]) for name in outputs}
 
     def read(
-        self, path: str, options: FileOptions, target: str | None, group: str | None
+        self,
+        path: str,
+        options: FileOptions,
+        target: str | None,
+        group: str | None,
+        by: Sequence[str] = (),
     ) -> LabelledRows:
         """Read a labelled table as the training table was read, and print the notices."""
-        table = read_labelled(path, self.format, self.state.classes, options, target, group)
+        table = read_labelled(path, self.format, self.state.classes, options, target, group, by)
         notices(table.notices)
         return table
 

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import contextlib
 import dataclasses
 import math
 from collections.abc import Callable
@@ -40,10 +41,13 @@ def _delta(_: click.Context, __: click.Parameter, value: float) -> float:
     return value
 
 
-def _seed(_: click.Context, __: click.Parameter, value: int) -> int:
-    if not 0 <= value < 2**63:
-        raise click.BadParameter("give a whole number from 0 to 2^63 - 1.")
-    return value
+def _seed(_: click.Context, __: click.Parameter, value: str) -> int | None:
+    if value.lower() == "random":
+        return None
+    with contextlib.suppress(ValueError):
+        if 0 <= int(value) < 2**63:
+            return int(value)
+    raise click.BadParameter("give a whole number from 0 to 2^63 - 1, or random.")
 
 
 def _jobs(_: click.Context, __: click.Parameter, value: int | None) -> int | None:
@@ -146,14 +150,29 @@ delta_option = click.option(
     default=0.05,
     show_default=True,
     callback=_delta,
-    help="The chance that the guarantee may fail.",
+    help="The probability that the guarantee may fail.",
 )
 seed_option = click.option(
     "--seed",
-    default=0,
+    default="0",
     show_default=True,
+    metavar="N|random",
     callback=_seed,
-    help="Decides which rows are reserved. Trying several voids the guarantee.",
+    help="With the rows' values, it decides any split. Trying several voids the guarantee.",
+)
+group_option = click.option(
+    "--group",
+    metavar="COLUMN",
+    help="The patient, customer or other source, where one gives several rows.",
+)
+exact_labels_option = click.option(
+    "--exact-labels", is_flag=True, help="Do not merge labels that differ by case, or as 1 and 1.0."
+)
+certificate_option = click.option(
+    "-o", "--output", metavar="FILE", help="Save the certificate, such as cert.json."
+)
+report_option = click.option(
+    "--report", metavar="FILE", help="Write the certificate as a web page."
 )
 jobs_option = click.option(
     "--jobs",

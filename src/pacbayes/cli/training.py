@@ -1,10 +1,11 @@
-"""Opening a training table, and training on it."""
+"""Opening a table, saying how it was read, and training on it."""
 
 from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import pacbayes
@@ -13,6 +14,8 @@ from pacbayes.cli.failures import about
 
 if TYPE_CHECKING:
     from pacbayes.io.tables import FileOptions, LabelledRows, Roles
+
+_COLUMNS_LISTED_SINGLY = 30
 
 
 @contextmanager
@@ -33,7 +36,7 @@ def open_table(
         yield table
 
 
-def train(model: Any, table: LabelledRows, title: str) -> None:
+def train(model: Any, table: LabelledRows, title: str, name: str | None = None) -> None:
     """Fit a model under a progress bar, and record how its table was read."""
     with (
         about(table.name),
@@ -41,5 +44,44 @@ def train(model: Any, table: LabelledRows, title: str) -> None:
         warnings.catch_warnings(),
     ):
         warnings.simplefilter("ignore", pacbayes.CertificateWarning)  # the certificate holds them
-        model._fit(table.X, table.y, table.groups, notices=table.doubts)
+        model._fit(
+            table.X,
+            table.y,
+            table.groups,
+            table.by,
+            notices=table.doubts,
+            name=name,
+            n_unlabelled=table.n_unlabelled,
+        )
     model.table_format_ = table.format.to_dict()
+
+
+def tell_how_read(
+    name: str, n_rows: int, n_unlabelled: int, accounts: list[tuple[str, str]], notices: list[str]
+) -> None:
+    """Print a table's size, what each column was taken for, and the reader's notices."""
+    from pacbayes.io.tables.errors import count
+
+    unlabelled = f"{n_unlabelled:,} more" if n_unlabelled else "none"
+    printing.status(f"Read {name}: {count(n_rows, 'row')}; {unlabelled} had no label.")
+    tell_columns(accounts)
+    printing.notices(notices)
+
+
+def tell_columns(accounts: list[tuple[str, str]]) -> None:
+    """Print each column's account."""
+    printing.status(printing.aligned(_abridged(accounts)))
+
+
+def _abridged(accounts: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Return each column's account. In a wide table, a run of columns read alike shares a line."""
+    accounts = [(name if len(name) <= 40 else f"{name[:39]}…", how) for name, how in accounts]
+    if len(accounts) <= _COLUMNS_LISTED_SINGLY:
+        return accounts
+    lines = []
+    for how, members in groupby(accounts, key=lambda account: account[1]):
+        run = list(members)
+        if len(run) > 2 and not how.startswith("ignored"):
+            run = [(f"{run[0][0]} to {run[-1][0]}", f"{how} ({len(run):,} columns)")]
+        lines += run
+    return lines

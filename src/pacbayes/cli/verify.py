@@ -2,30 +2,41 @@
 
 from __future__ import annotations
 
+import dataclasses
 import warnings
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import pacbayes
 from pacbayes.cli import printing
-from pacbayes.cli.failures import NOT_VERIFIED, prompt_interrupts
+from pacbayes.cli.certificates import open_certificate
+from pacbayes.cli.failures import NOT_VERIFIED, BadInput, prompt_interrupts
 from pacbayes.cli.options import (
     TableCommand,
+    exact_labels_option,
     jobs_option,
     json_option,
-    label_options,
     scheduler_option,
 )
-from pacbayes.cli.training import open_table
+from pacbayes.cli.training import open_table, tell_how_read
 
 if TYPE_CHECKING:
+    from pacbayes.certificate import Certificate
+    from pacbayes.certification.verify import Verification
+    from pacbayes.cli.models import SavedModel
+    from pacbayes.cli.reading import Reading
     from pacbayes.io.tables import FileOptions
 
 
-@click.command(cls=TableCommand, short_help="Re-check a certificate against the training file.")
-@click.argument("model_path", metavar="MODEL")
+def _column_option(flag: str, what: str, multiple: bool = False) -> Any:
+    text = f"The {what}, if not as recorded."
+    return click.option(flag, multiple=multiple, metavar="COLUMN", help=text)
+
+
+@click.command(cls=TableCommand, short_help="Re-check a certificate against its rows.")
+@click.argument("subject", metavar="(MODEL | CERTIFICATE)")
 @click.argument("data")
 @click.option(
     "--refit",
@@ -33,46 +44,184 @@ if TYPE_CHECKING:
     help="Also train again from the recorded seed and settings. Only this shows that training "
     "kept the certified rows apart.",
 )
-@label_options
+@click.option(
+    "--model",
+    "model_path",
+    metavar="MODEL",
+    help="The model that a certificate from evaluate or fit is about.",
+)
+@click.option(
+    "--model-file",
+    type=click.Path(exists=True, dir_okay=False),
+    help="The file whose SHA-256 a certificate from certify records.",
+)
+@_column_option("--target", "column of labels")
+@_column_option("--prediction", "column of predictions")
+@_column_option("--score", "columns of scores", multiple=True)
+@_column_option("--by", "columns of subgroups", multiple=True)
+@_column_option("--group", "column of groups")
+@exact_labels_option
 @jobs_option
 @scheduler_option
 @json_option
 def verify(
-    model_path: str,
+    subject: str,
     data: str,
     refit: bool,
-    target: str | None,
-    group: str | None,
+    model_path: str | None,
+    model_file: str | None,
+    exact_labels: bool,
     jobs: int | None,
     scheduler: str | None,
     as_json: bool,
     options: FileOptions,
+    **columns: Any,
 ) -> None:
-    """Check MODEL's certificate against DATA, the file that it was trained on.
+    """Check a model against its training file, or a certificate against the rows that it counts.
 
-    No stored figure is trusted: the fingerprints, the risk, the KL and the bound are computed
-    again. DATA may have been saved in another format or spelling. The exit status is 1 if any check
-    fails.
+    No stored figure is trusted: the fingerprints, the counts and the bounds are computed again.
+    DATA may have been saved in another format or spelling. The exit status is 1 if any check fails.
+
+    \b
+    For example:
+      pacbayes verify model.pbm train.csv --refit
+      pacbayes verify cert.json predictions.csv --model-file model.onnx
+      pacbayes verify cert.json test.csv --model model.pbm
     """
-    from pacbayes.cli.models import SavedModel
+    from pacbayes.certificate import ContradictoryCertificate
+    from pacbayes.certification.integrity import Check
+    from pacbayes.certification.verify import Verification
+    from pacbayes.cli.reading import Reading
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", pacbayes.CertificateWarning)  # the checks will say it
-        model = SavedModel.open(model_path, jobs)
-    with prompt_interrupts(), ExitStack() as stack:
-        if scheduler is None:
-            table = model.read(data, options, target, group)
+    try:
+        certificate = open_certificate(subject)
+    except BadInput as error:
+        if not isinstance(error.__cause__, ContradictoryCertificate):
+            raise
+        failed = Check("arithmetic", False, str(error.__cause__))
+        return _finish(Verification((failed,), "", ()), as_json)
+    if certificate is None and model_path:
+        raise click.UsageError(f"--model goes with a certificate, and {subject} is not one.")
+    given = Reading.of(options, exact_labels, **columns)
+    checking = {"refit": refit, "model_file": model_file}
+    with prompt_interrupts(), warnings.catch_warnings():
+        warnings.simplefilter("ignore", pacbayes.CertificateWarning)  # the result holds them
+        if certificate is not None and model_path is None:
+            _check_without_model(subject, certificate, given, refit, scheduler)
+            verification = _from_predictions(certificate, data, given, checking)
         else:
-            roles, options = model.format.as_in_training(options, target, group)
-            table = stack.enter_context(open_table(data, roles, options, scheduler))
-            printing.notices(table.remarks)
-        with printing.progress_bar("Verifying"):
-            X = model.inputs(table.X)
-            verification = pacbayes.verify(model.estimator, X, table.y, table.groups, refit=refit)
+            from pacbayes.cli.models import SavedModel
+
+            model = SavedModel.open(model_path or subject, jobs)
+            verification = _from_model(certificate, model, data, given, scheduler, checking)
+    _finish(verification, as_json)
+
+
+def _finish(verification: Verification, as_json: bool) -> None:
     if as_json:
         printing.json_result(verification.to_dict())
     else:
         printing.result(str(verification))
-    printing.notices(model.estimator.certificate_.notices)
+    printing.certificate_notices(verification.notices, as_json)
     if not verification.ok:
         raise click.exceptions.Exit(NOT_VERIFIED)
+
+
+def _check_without_model(
+    path: str, certificate: Certificate, given: Reading, refit: bool, scheduler: str | None
+) -> None:
+    from pacbayes.certification.unseen_rows import PREDICTIONS, TEST_SET
+
+    if certificate.method not in (PREDICTIONS, TEST_SET):
+        raise BadInput(
+            f"{path}: it comes from training {certificate.method}, so checking it needs that "
+            "model. Give its file to --model."
+        )
+    if refit or scheduler:
+        raise click.UsageError("--refit and --scheduler are for a model from fit.")
+    if certificate.method == PREDICTIONS and certificate.table is not None:
+        return
+    if not (given.one("--target") and (given.one("--prediction") or given.one("--score"))):
+        model = "give the model's file to --model, or " * (certificate.method == TEST_SET)
+        raise BadInput(
+            f"{path}: it records no column of predictions, so {model}name the columns with "
+            "--target and --prediction or --score."
+        )
+
+
+def _from_predictions(
+    certificate: Certificate, data: str, given: Reading, checking: dict[str, Any]
+) -> Verification:
+    from pacbayes.cli import reading as tables
+
+    reading = tables.recorded_reading(certificate, data, given)
+    classes = tables.known_classes(certificate) or (certificate.request or {}).get("classes")
+    rows, reading = tables.read_outputs(data, reading, classes, certificate.baseline_error is None)
+    if rows.y.dtype.kind == "O":
+        reading = tables.with_score_classes(rows, reading)
+    # The auditor must see which columns a certificate points to.
+    tell_how_read(rows.name, len(rows.y), rows.n_unlabelled, reading.accounts(), rows.notices)
+    with printing.progress_bar("Verifying"):
+        verification = pacbayes.verify(
+            certificate,
+            rows.predictions,
+            rows.y,
+            rows.groups,
+            by=rows.by,
+            scores=tables.scores_of(rows, reading),
+            **checking,
+        )
+    counts_them = certificate.table is not None
+    return _with_population(verification, certificate, rows.n_unlabelled * counts_them)
+
+
+def _from_model(
+    bare: Certificate | None,
+    model: SavedModel,
+    data: str,
+    given: Reading,
+    scheduler: str | None,
+    checking: dict[str, Any],
+) -> Verification:
+    from pacbayes.certification.unseen_rows import PREDICTIONS, TEST_SET
+    from pacbayes.cli.reading import recorded_reading
+
+    if given.one("--prediction") or given.one("--score"):
+        raise click.UsageError("a model makes its own predictions: leave out their columns.")
+    certificate = model.contents.certificate if bare is None else bare
+    is_fit = certificate.method not in (PREDICTIONS, TEST_SET)
+    if not is_fit and (scheduler or checking["refit"]):
+        raise click.UsageError("--refit and --scheduler are for a certificate from fit.")
+    reading = given if certificate.table is None else recorded_reading(certificate, data, given)
+    options, target, group = reading.options, reading.one("--target"), reading.one("--group")
+    by = tuple(reading.columns.get("--by", certificate.by))
+    with ExitStack() as stack:
+        if scheduler is None:
+            table = model.read(data, options, target, group, by)
+        else:
+            roles, options = model.format.as_in_training(options, target, group)
+            roles = dataclasses.replace(roles, by=by)
+            table = stack.enter_context(open_table(data, roles, options, scheduler))
+            printing.notices(table.remarks)
+        with printing.progress_bar("Verifying"):
+            X, estimator = model.inputs(table.X), model.estimator
+            verification = pacbayes.verify(
+                bare, X, table.y, table.groups, model=estimator, by=table.by, **checking
+            )
+    made_here = (model.contents.table_format if is_fit else certificate.table) is not None
+    counts_them = made_here and certificate.shuffle_version > 1
+    return _with_population(verification, certificate, table.n_unlabelled * counts_them)
+
+
+def _with_population(
+    verification: Verification, certificate: Certificate, n_unlabelled: int
+) -> Verification:
+    """Add the check that the certificate owns up to every row that was left out."""
+    from pacbayes.certification.integrity import Check
+
+    if not n_unlabelled:
+        return verification
+    stated = certificate.n_unlabelled
+    detail = f"the file has {n_unlabelled:,}, and the certificate states {stated:,}"
+    check = Check("unlabelled rows", n_unlabelled <= stated, detail)
+    return dataclasses.replace(verification, checks=(*verification.checks, check))

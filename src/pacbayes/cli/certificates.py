@@ -1,0 +1,98 @@
+"""A certificate's way out of a command, to files and the screen, and its way back in."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import pacbayes
+from pacbayes._core.extras import require
+from pacbayes.cli import printing
+from pacbayes.cli.failures import NOT_VERIFIED, about
+from pacbayes.cli.outputs import check_outputs, refuse_table_name, writing
+
+if TYPE_CHECKING:
+    from pacbayes.certificate import Certificate
+
+# White space, and what UTF-16 and byte-order marks put before a text's first character.
+_BEFORE_TEXT = b" \t\r\n\x00\xef\xbb\xbf\xfe\xff"
+
+
+def open_certificate(path: str) -> Certificate | None:
+    """Return the certificate in a JSON file, or None if this may be a model file."""
+    with open(path, "rb") as stream:
+        head = stream.read(64)
+        if not head.lstrip(_BEFORE_TEXT).startswith(b"{"):
+            return None
+        content = head + stream.read()
+    with about(path):
+        return pacbayes.Certificate.from_json(content)
+
+
+@dataclass(frozen=True)
+class Destinations:
+    """Where a command puts its certificate: -o, --report and stdout."""
+
+    output: str | None
+    report: str | None
+    as_json: bool
+
+    def check(self, data: str, *inputs: str | None) -> None:
+        """Refuse, before any work, files that cannot be written or would replace an input."""
+        from pacbayes.io.tables.source import expand
+
+        outputs = {"-o": self.output, "--report": self.report}
+        check_outputs(outputs, [*expand(data), *filter(None, inputs)])
+        for flag, path in outputs.items():
+            refuse_table_name(flag, path)
+        if self.report:
+            require("jinja2", "plot", "--report")
+
+    def save(self, certificate: Certificate) -> None:
+        """Write the certificate to -o as JSON."""
+        from pacbayes._core.files import atomic_write
+
+        if self.output:
+            with writing(self.output), atomic_write(self.output) as stream:
+                stream.write(f"{certificate.to_json()}\n".encode())
+
+    def write_report(
+        self,
+        certificate: Certificate,
+        subject: str,
+        data: str,
+        flags: Sequence[str],
+        **contents: Any,
+    ) -> None:
+        """Write the page, with the command that verifies `subject` against the data."""
+        if self.report:
+            command = ["pacbayes", "verify", subject, "DATA" if data == "-" else data, *flags]
+            with writing(self.report):
+                pacbayes.report.write_report(
+                    certificate, self.report, verify_command=shlex.join(command), **contents
+                )
+
+    def finish(
+        self,
+        certificate: Certificate,
+        saved: str = "certificate",
+        more_lines: Iterable[str] = (),
+        more_values: dict[str, Any] | None = None,
+    ) -> None:
+        """Print the certificate and where it went. An unmet requirement ends with status 1."""
+        if self.as_json:
+            printing.json_result(certificate.to_dict() | (more_values or {}))
+        else:
+            printing.result("\n\n".join([str(certificate), *more_lines]))
+        printing.certificate_notices(certificate.notices, self.as_json)
+        unmet = " It records that the requirements were not met." * (certificate.passed is False)
+        if self.output:
+            printing.status(f"Saved the {saved} to {self.output}.{unmet}")
+        if self.report:
+            printing.status(f"Wrote the report to {self.report}.{unmet}")
+        if unmet:
+            raise click.exceptions.Exit(NOT_VERIFIED)

@@ -1,0 +1,172 @@
+"""How a table of labels and predictions was read. A certificate records it, for `verify`."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from pacbayes._core.json_values import from_json_value, to_json_value
+from pacbayes.certificate import Certificate
+from pacbayes.cli import printing
+from pacbayes.cli.failures import BadInput
+from pacbayes.io.tables import FileOptions, PredictionRows, find_class, read_predictions
+from pacbayes.io.tables.errors import quote, quote_some
+from pacbayes.io.tables.missing import Missing
+
+_ROLES = {
+    "--target": "the label",
+    "--prediction": "the prediction",
+    "--score": "the score",
+    "--by": "the subgroup",
+    "--group": "the group",
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The columns that each flag names, and the options under which they are read."""
+
+    columns: Mapping[str, Any] = field(default_factory=dict)  # from a flag to a list of names
+    options: FileOptions = field(default_factory=FileOptions)
+    exact_labels: bool = False
+    score_classes: tuple[str, ...] = ()  # the class of each column of scores, if there are several
+
+    @classmethod
+    def of(
+        cls, options: FileOptions, exact_labels: bool = False, **columns: str | Sequence[str] | None
+    ) -> Reading:
+        """Return what a command's flags say."""
+        named = {
+            f"--{flag}": [names] if isinstance(names, str) else list(names)
+            for flag, names in columns.items()
+            if names
+        }
+        return cls(named, options, exact_labels)
+
+    def one(self, flag: str) -> Any:
+        """Return the column that a flag names, or None."""
+        return next(iter(self.columns.get(flag, ())), None)
+
+    def accounts(self) -> list[tuple[str, str]]:
+        """Return each column's name, and what it was taken for."""
+        labels = dict(zip(self.columns.get("--score", ()), self.score_classes, strict=False))
+        return [
+            (name, f"{role} of {quote(labels[name])}" if flag == "--score" and labels else role)
+            for flag, role in _ROLES.items()
+            for name in self.columns.get(flag, ())
+        ]
+
+    def to_dict(self, path: str) -> dict[str, Any]:
+        """Return the certificate's `table`."""
+        values = dict(to_json_value(self))
+        usual = to_json_value(FileOptions())
+        values["options"] = {k: v for k, v in values["options"].items() if v != usual[k]}
+        return values | ({"ending": _ending(path)} if values["options"] else {})
+
+
+def _ending(path: str) -> str:
+    return os.path.splitext(path.lower().removesuffix(".gz"))[1]
+
+
+def recorded_reading(certificate: Certificate, path: str, given: Reading) -> Reading:
+    """Return how to read a file for a certificate: as it records, unless a flag says otherwise.
+
+    The options that say how a file is spelt carry over only to a file of the same kind.
+    """
+    table = certificate.table
+    if table is None:  # from Python, where "None" is a label like any other
+        words = [label for label in known_classes(certificate) or () if isinstance(label, str)]
+        marks = [word for word, no in zip(words, Missing().among_text(words), strict=True) if no]
+        by = {"--by": list(certificate.by)} if certificate.by else {}
+        recorded = Reading(by, FileOptions(not_missing=tuple(marks)))
+    else:
+        recorded = _from_dict(table)
+    options = recorded.options
+    if table is not None and len({table.get("ending", ""), _ending(path)} - {""}) > 1:
+        options = FileOptions(missing=options.missing, not_missing=options.not_missing)
+    own = {k: v for k, v in vars(given.options).items() if v != getattr(FileOptions(), k)}
+    if own.keys() & {"no_header", "header_line"}:
+        options = dataclasses.replace(options, no_header=False, header_line=None)
+    return Reading(
+        {**recorded.columns, **given.columns},
+        dataclasses.replace(options, **own),
+        recorded.exact_labels or given.exact_labels,
+        () if "--score" in given.columns else recorded.score_classes,
+    )
+
+
+def _from_dict(table: Mapping[str, Any]) -> Reading:
+    try:
+        options = to_json_value(FileOptions()) | table["options"]
+        reading: Reading = from_json_value({**table, "options": options}, Reading, "table")
+        for flag, names in reading.columns.items():
+            from_json_value(names, tuple[str, ...], flag)
+    except (KeyError, TypeError) as error:
+        raise BadInput(f"the certificate's record of its table is malformed: {error}.") from None
+    return reading
+
+
+def known_classes(certificate: Certificate) -> list[Any] | None:
+    """Return the certificate's classes, if it lists them."""
+    return None if certificate.confusion is None else list(certificate.confusion.labels)
+
+
+def read_outputs(
+    path: str, reading: Reading, classes: Sequence[Any] | None, numeric: bool
+) -> tuple[PredictionRows, Reading]:
+    """Return the rows, and the reading with the file's own names for its columns."""
+    with printing.progress_bar("Reading"):
+        rows = read_predictions(
+            path,
+            reading.options,
+            target=reading.one("--target"),
+            prediction=reading.one("--prediction"),
+            scores=reading.columns.get("--score", ()),
+            by=reading.columns.get("--by", ()),
+            group=reading.one("--group"),
+            classes=classes,
+            exact_labels=reading.exact_labels,
+            numeric=numeric,
+        )
+    columns = {flag: names for flag, names in rows.columns.items() if names}
+    return rows, dataclasses.replace(reading, columns=columns)
+
+
+def class_named_by(column: str, classes: Sequence[Any], exact_labels: bool) -> Any:
+    """Return the class in which a column's name ends, as `probability_cat` does; or None."""
+    starts = [0, *(mark.end() for mark in re.finditer(r"[\W_]", column))]
+    words = (word for start in starts for word in (column[start:], column[start:].rstrip(")]")))
+    found = (find_class(word, classes, exact_labels) for word in words)
+    return next((label for label in found if label is not None), None)
+
+
+def with_score_classes(rows: PredictionRows, reading: Reading) -> Reading:
+    """Decide whose scores several columns hold: by their names, or else in the classes' order."""
+    columns = reading.columns.get("--score", ())
+    if len(columns) < 2 or reading.score_classes:
+        return reading
+    classes = rows.y.categories.tolist()
+    if len(columns) != len(classes):
+        raise BadInput(
+            f"{rows.name}: --score names {len(columns)} columns, and there are {len(classes)} "
+            f"classes: {quote_some(list(map(str, classes)))}. Give a column for each, and name any "
+            "class that no row has in --classes."
+        )
+    named = [class_named_by(column, classes, reading.exact_labels) for column in columns]
+    order = named if set(named) == set(classes) else classes
+    return dataclasses.replace(reading, score_classes=tuple(map(str, order)))
+
+
+def scores_of(rows: PredictionRows, reading: Reading) -> Any:
+    """Return the scores as Python's functions take them: one column, or a frame by class."""
+    if rows.scores is None or rows.scores.shape[1] == 1:
+        return rows.scores
+    classes = rows.y.categories.tolist()
+    labels = [find_class(word, classes, reading.exact_labels) for word in reading.score_classes]
+    return pd.DataFrame(rows.scores, columns=labels, copy=False)

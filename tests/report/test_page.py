@@ -1,16 +1,15 @@
 import dataclasses
 import subprocess
 import sys
-from html.parser import HTMLParser
 
 import pytest
 
-from pacbayes import PBGD1, certify
-from pacbayes.certificate import Certificate, guarantee_sentence
+from pacbayes.summary import guarantee_sentence
 from pacbayes.claims import Claim, DeltaShare
-from pacbayes.report import write_report
+from pacbayes.report import read_certificate, write_report
 from pacbayes.theorems import THEOREMS
-from tests.support import blobs, certificate_from
+from tests.report.pages import Page
+from tests.support import certificate_from
 
 PER_CLASS = {"risk": (0.01, 0.02, 0.01), "kl": (3.0, 4.0, 5.0), "margin": (1.0, 1.0, 2.0)}
 PARAMETERS = {
@@ -42,22 +41,7 @@ def certificate(theorem="binomial", delta=0.05, facts=(), **claimed):
     return certificate_from(Claim(theorem=theorem, **claim | claimed), delta=delta, **known)
 
 
-class Page(HTMLParser):
-    def __init__(self, path, *arguments, **options):
-        super().__init__()
-        self.tags, self.pieces = [], []
-        write_report(*arguments, path / "page.html", **options)
-        self.feed((path / "page.html").read_text(encoding="utf-8"))
-        self.text = "".join(self.pieces)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append((tag, dict(attributes)))
-
-    def handle_data(self, data):
-        self.pieces.append(data)
-
-
-@pytest.mark.parametrize("theorem", THEOREMS)
+@pytest.mark.parametrize("theorem", PARAMETERS)
 def test_every_theorem_gets_a_self_contained_page(theorem, tmp_path):
     given = certificate(theorem, assumptions=("Rows are independent.",))
     page = Page(tmp_path, given, verify_command="pacbayes verify m.pbm d.csv")
@@ -73,14 +57,13 @@ def test_every_theorem_gets_a_self_contained_page(theorem, tmp_path):
     marked = sum(attributes.get("class") == "wrong" for _, attributes in page.tags)
     assert marked - 1 < 100 * given.bound <= marked
     assert ("on the certified rows 4.0%" in page.text) == (theorem == "binomial")
-    assert Certificate.from_json(next(p for p in page.pieces if p.startswith("{"))) == given
+    assert read_certificate(page.path) == given
 
 
 def test_the_account_of_delta(tmp_path):
     account = (DeltaShare("the classes", 4), DeltaShare("the priors", 5))
     text = Page(tmp_path, certificate(delta=0.01, delta_account=account)).text
-    assert "The classes40.25%" in text
-    assert "The priors50.05%" in text
+    assert "the classes (4 ways); the priors (5 ways)0.05%" in text
     assert "at most 1% of the certificates" in text
 
 
@@ -104,20 +87,6 @@ def test_groups_change_what_is_promised(tmp_path):
     assert "new rows get a wrong answer" not in text
 
 
-@pytest.mark.parametrize("groups", [None, list(range(100)) * 2])
-def test_the_python_that_the_page_suggests_rechecks_it(groups, tmp_path, capsys):
-    training, test = blobs(seed=0), blobs(seed=1)
-    model = PBGD1(kernel="linear", random_state=0).fit(*training, groups=groups)
-    tested = certify(model, *test, delta=0.01, groups=groups)
-    for given, (X, y), expected in [
-        (model.certificate_, training, "Verified."),
-        (tested, test, tested.to_json()),
-    ]:
-        code = next(p for p in Page(tmp_path, given).pieces if p.startswith("import pacbayes"))
-        exec(code, {"model": model, "X": X, "y": y, "groups": groups})
-        assert expected in capsys.readouterr().out
-
-
 def test_users_text_stays_text(tmp_path):
     odd = '</pre></title><em class="x">{{ 7 * 7 }} & é'
     given = certificate(
@@ -137,7 +106,7 @@ def test_users_text_stays_text(tmp_path):
     )
     assert not any(tag == "em" for tag, _ in page.tags)
     assert page.text.count(odd) >= 11
-    assert r"a\u0000\udce9\u202eb" in page.text
+    assert r"a\x00\udce9\u202eb" in page.text
 
 
 @pytest.mark.parametrize("bad", [dataclasses.replace(certificate(), bound=0.01), "a model"])

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pacbayes.report._display import Display, certificate_of, require_pyplot
+from pacbayes.report._display import Display, certificate_of, error_guarantee_of, require_pyplot
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -104,23 +104,24 @@ class BoundCurveDisplay(Display):
         template = clone(estimator)
         if template.get_params().get("random_state", 0) is None:
             template.set_params(random_state=secrets.randbits(31))
-        certificates, errors, seconds = [], [], []
+        bounds, gibbs_bounds, errors, seconds = [], [], [], []
         for value in values:
             setting = [value] if param_name == "Cs" and np.ndim(value) == 0 else value
             model = clone(template).set_params(**{param_name: setting})
             start = time.perf_counter()
             model.fit(X, y, **({} if groups is None else {"groups": groups}))
             seconds.append(time.perf_counter() - start)
-            certificates.append(certificate_of(model))
+            bounds.append(error_guarantee_of(model).bound)
+            gibbs_bounds.append(certificate_of(model).gibbs_bound)
             errors.append(
                 1 - (model.score(X, y) if X_test is None else model.score(X_test, y_test))
             )
         return cls(
             param_name=param_name,
             param_range=values,
-            bounds=[certificate.bound for certificate in certificates],
+            bounds=bounds,
             errors=errors,
-            gibbs_bounds=np.array([each.gibbs_bound for each in certificates], dtype=float),
+            gibbs_bounds=np.array(gibbs_bounds, dtype=float),
             fit_times=seconds,
             error_name="training error" if X_test is None else "test error",
         ).plot(ax, **kwargs)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from pacbayes._core.extras import require
 from pacbayes.certificate import Certificate
+from pacbayes.claims import Guarantee
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -23,18 +25,25 @@ class Display:
         return ax
 
 
-def require_pyplot() -> Any:
+def require_pyplot() -> ModuleType:
     return require("matplotlib.pyplot", "plot", "Plotting")
 
 
-def certificate_of(estimator: Any) -> Any:
+def certificate_of(estimator: object) -> Certificate:
     certificate = getattr(estimator, "certificate_", None)
     if not isinstance(certificate, Certificate):
         raise ValueError(
             f"this {type(estimator).__name__} has no certificate_; pass a fitted pacbayes model"
         )
-    if certificate.bound is None:
-        raise ValueError(
-            'this plot is about the overall error; add "error" to the model\'s metrics'
-        )
     return certificate
+
+
+def error_guarantee_of(estimator: object) -> Guarantee:
+    """The guarantee on a fitted model's overall error."""
+    guarantee = certificate_of(estimator)._overall
+    if guarantee is None:
+        raise ValueError(
+            "this plot is about the bound on the overall error, and this certificate has none; "
+            'add "error" to the model\'s metrics'
+        )
+    return guarantee

@@ -3,17 +3,27 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from pacbayes import bounds
-from pacbayes.report._display import GUIDE, Display, certificate_of
+from pacbayes.report._display import GUIDE, Display, error_guarantee_of
 from pacbayes.summary import percent_up
 from pacbayes.theorems import THEOREMS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+# For each theorem: how many draws from the posterior its loss takes, and its moment term.
+_INVERSIONS: dict[str, tuple[int, Callable[[int], float]]] = {
+    "langford-seeger": (1, bounds.xi),
+    "first-order": (1, bounds.xi),
+    "lone-voter": (1, bounds.xi),
+    "tandem": (2, lambda n: 2 * math.sqrt(n)),
+    "tandem-xi": (2, bounds.xi),
+}
 
 
 class KLInversionDisplay(Display):
@@ -54,21 +64,18 @@ class KLInversionDisplay(Display):
     def from_estimator(cls, estimator: Any, *, ax: Axes | None = None, **kwargs: Any) -> Self:
         """Draw the inversion behind a fitted model's certificate.
 
-        Its theorem must be one kl inversion: two-class Langford-Seeger, first order or tandem.
+        Its theorem must be one kl inversion: Langford-Seeger, first order or tandem.
         """
-        certificate = certificate_of(estimator)
-        n, delta, kl = certificate.n_certified, certificate.theorem_delta, certificate.kl or 0.0
-        theorem = THEOREMS[certificate.theorem]
-        if certificate.theorem in ("langford-seeger", "first-order"):
-            budget = _budget(kl, bounds.xi(n), n, delta)
-        elif certificate.theorem == "tandem":
-            budget = _budget(2 * kl, 2 * math.sqrt(n), n, delta)
-        else:
+        error = error_guarantee_of(estimator)
+        theorem = THEOREMS[error.theorem]
+        if error.theorem not in _INVERSIONS or error.kl is None or error.empirical_risk is None:
             raise ValueError(
                 f"this certificate rests on {theorem.title}, which is not a single kl inversion; "
                 "use KLInversionDisplay.from_inputs to draw one"
             )
-        display = cls(risk=certificate.empirical_risk, budget=budget, quantity=theorem.risk_name)
+        draws, moment = _INVERSIONS[error.theorem]
+        budget = _budget(draws * error.kl, moment(error.n), error.n, error.delta)
+        display = cls(risk=error.empirical_risk, budget=budget, quantity=theorem.risk_name)
         return display.plot(ax, **kwargs)
 
     def plot(self, ax: Axes | None = None, **kwargs: Any) -> Self:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pacbayes import bounds
-from pacbayes.report._display import GUIDE, Display, certificate_of
+from pacbayes.report._display import GUIDE, Display, error_guarantee_of
 from pacbayes.summary import percent_up
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class LambdaDisplay(Display):
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: Axes | None = None, **kwargs: Any) -> Self:
         """Draw F(λ) for the voters of a fitted `SubsampleEnsemble`, at its theorem's δ."""
-        delta = certificate_of(estimator).theorem_delta
+        delta = error_guarantee_of(estimator).delta
         if not hasattr(estimator, "validation_losses_"):
             raise ValueError(
                 f"F(λ) is about a finite set of voters, and a {type(estimator).__name__} has no "

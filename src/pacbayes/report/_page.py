@@ -1,27 +1,27 @@
-"""A certificate as one self-contained web page, for a reader who is no statistician."""
+"""A certificate as one self-contained web page, for a reader who is no statistician to sign."""
 
 from __future__ import annotations
 
+import datetime
 import math
 import os
-import re
-from collections.abc import Iterable
-from decimal import Decimal
-from importlib import resources
-from typing import Any
+from collections.abc import Iterable, Sequence
+from decimal import ROUND_CEILING, Context, Decimal
+from typing import NamedTuple
 
+from pacbayes import summary
 from pacbayes._core.extras import require
-from pacbayes._core.files import atomic_write
 from pacbayes.certificate import Certificate
-from pacbayes.summary import baseline_sentence, guarantee_sentence, percent_up
+from pacbayes.claims import DeltaShare, Guarantee
+from pacbayes.report._html import write_page
+from pacbayes.report._observed import class_counts, trade_off_curve
+from pacbayes.report._panels import panels
+from pacbayes.report._recheck import python_call
 from pacbayes.theorems import THEOREMS
-
-# Control characters, overrides of the writing direction, and the bytes of undecodable file names.
-_UNSHOWABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def write_report(
-    certificate: Any,
+    certificate: Certificate,
     path: str | os.PathLike[str],
     *,
     data_name: str | None = None,
@@ -34,7 +34,7 @@ def write_report(
     Parameters
     ----------
     certificate : Certificate
-        A model's ``certificate_``, or the result of `certify`.
+        A model's ``certificate_``, or the result of `certify` or `certify_predictions`.
     path : str or path
         The file to write. A failure leaves an earlier file whole.
     data_name : str, optional
@@ -46,80 +46,87 @@ def write_report(
     verify_command : str, optional
         The command that re-checks the certificate. By default the page gives the Python call.
     """
-    jinja2 = require("jinja2", "plot", "The report")
+    require("jinja2", "plot", "The report")
     if not isinstance(certificate, Certificate):
         raise ValueError(
             f"expected a Certificate, such as model.certificate_, not {type(certificate).__name__}"
         )
     if certificate.faults():
         raise ValueError("the certificate's bound does not follow from its inputs; it was altered")
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {"count": "{:,}".format, "percent": _percent, "percent_up": percent_up}
-    template = resources.files(__package__).joinpath("page.html.jinja").read_text(encoding="utf-8")
-    page = environment.from_string(template).render(
+    figures = [each for each in certificate.guarantees if each.required is None]
+    error = figures[0] if summary.is_plain(certificate) else None
+    write_page(
+        "page.html.jinja",
+        path,
         c=certificate,
-        theorem=THEOREMS[certificate.theorem or ""],
-        guarantee=guarantee_sentence(certificate),
-        baseline=baseline_sentence(certificate),
-        wrong_in_100=math.ceil(Decimal(repr(certificate.bound)) * 100),
-        bars=_bars(certificate),
-        account=_account(certificate),
-        inputs=_inputs(certificate),
+        words=summary,
+        percent=_percent,
+        today=datetime.date.today().isoformat(),
+        error=error,
+        wrong_in_100=error and math.ceil(Decimal(repr(error.bound)) * 100),
+        bars=error and _bars(error, certificate.baseline_error),
+        inputs=_inputs(error) if error else [],
+        requirements=panels(certificate, certificate.requirements),
+        figures=[] if error else panels(certificate, figures),
+        curve=trade_off_curve(certificate),
+        classes=certificate.confusion and class_counts(certificate.confusion),
+        accounts=_accounts([*certificate.requirements, *figures]),
+        theorems=summary.theorem_titles([*certificate.requirements, *figures]),
+        python=python_call(certificate, os.path.basename(path)),
         data_name=data_name,
         columns=list(columns),
         notes=[notes] if isinstance(notes, str) else list(notes),
         verify_command=verify_command,
     )
-    page = _UNSHOWABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", page)
-    with atomic_write(path) as stream:
-        stream.write(page.encode("utf-8"))
 
 
-def _percent(share: float, digits: int = 3) -> str:
-    return f"{Decimal(f'{100 * share:.{digits}g}'):f}%"
+def _percent(delta: float) -> str:
+    """A probability of failure, rounded up to three digits."""
+    percent = Context(prec=3, rounding=ROUND_CEILING).create_decimal(f"{100 * delta:.12g}")
+    return f"{percent.normalize():f}%"
 
 
-def _bars(certificate: Any) -> list[dict[str, Any]]:
+class Bar(NamedTuple):
+    kind: str
+    label: str
+    share: float
+    text: str
+
+
+def _bars(error: Guarantee, guess: float | None) -> list[Bar]:
     """The guarantee beside the error rates that it can fairly be compared with."""
-    bound, guess, risk = certificate.bound, certificate.baseline_error, certificate.empirical_risk
-    bars = [
-        ("bound", "This model, guaranteed", bound, f"at most {percent_up(bound)}"),
-        ("guess", "Always guessing the commonest class", guess, f"{guess:.1%}"),
-    ]
+    bars = [Bar("bound", "This model, guaranteed", error.bound, summary.bound_text(error))]
     # Under the other theorems the empirical risk is not the error of this model's predictions.
-    if certificate.theorem == "binomial":
-        bars.insert(0, ("measured", "This model, on the certified rows", risk, f"{risk:.1%}"))
-    longest = max(share for _, _, share, _ in bars)
-    return [
-        {"kind": kind, "label": label, "text": text, "width": f"{100 * share / longest:.1f}%"}
-        for kind, label, share, text in bars
-    ]
+    if error.theorem == "binomial" and (risk := error.empirical_risk) is not None:
+        bars.insert(0, Bar("measured", "This model, on the certified rows", risk, f"{risk:.1%}"))
+    if guess is not None:
+        bars.append(Bar("guess", "Always guessing the commonest class", guess, f"{guess:.1%}"))
+    return bars
 
 
-def _account(certificate: Any) -> list[tuple[str, int, float]]:
-    """Each split of δ, with what it leaves."""
-    left, lines = certificate.delta, []
-    for share in certificate.delta_account:
-        left /= share.ways
-        lines.append((share.reason, share.ways, left))
-    return lines
+def _accounts(claims: Sequence[Guarantee]) -> dict[tuple[tuple[DeltaShare, ...], float], str]:
+    """Each way in which δ was split, with what it leaves, and the metrics that it applies to."""
+    metrics: dict[tuple[tuple[DeltaShare, ...], float], dict[str, None]] = {}
+    for claim in claims:
+        name = claim.metric + " (required)" * (claim.required is not None)
+        metrics.setdefault((claim.delta_account, claim.delta), {})[name] = None
+    return {account: ", ".join(names) for account, names in metrics.items()}
 
 
-def _inputs(certificate: Any) -> list[tuple[str, str]]:
+def _inputs(error: Guarantee) -> list[tuple[str, str]]:
     values = {
-        "n": certificate.n_certified,
-        "δ for the theorem": certificate.theorem_delta,
-        f"empirical risk ({THEOREMS[certificate.theorem].risk_name})": certificate.empirical_risk,
-        "KL divergence": certificate.kl,
+        "n": error.n,
+        "δ for the theorem": error.delta,
+        f"Empirical risk ({THEOREMS[error.theorem].risk_name})": error.empirical_risk,
+        "KL divergence": error.kl,
     }
-    for name, value in certificate.parameters.items():
-        values[name.replace("_", " ") + (", by class" if isinstance(value, tuple) else "")] = value
+    for name, value in error.parameters.items():
+        title = name.replace("_", " ").capitalize()
+        values[title + ", by class" * isinstance(value, tuple)] = value
     return [(name, _figures(value)) for name, value in values.items() if value is not None]
 
 
-def _figures(value: Any) -> str:
+def _figures(value: float | tuple[float, ...]) -> str:
     if isinstance(value, tuple):
         return "; ".join(map(_figures, value))
     return f"{value:,}" if isinstance(value, int) else f"{value:.6g}"

@@ -1,0 +1,110 @@
+"""What was seen on the certified rows and is not guaranteed: counts, and the trade-off curve."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pacbayes import summary
+from pacbayes.certificate import Certificate, Confusion
+from pacbayes.report._axis import Axis
+from pacbayes.theorems import AT_LEAST
+
+_MOST_CLASSES_TABULATED = 10
+_MOST_CLASSES_LISTED = 120
+_LABEL_SPACING = 22  # hundredths of an axis
+# A requirement on one of these is also a line on the axis of its complement.
+_COMPLEMENTS = {
+    "false_negative_rate": "recall",
+    "false_positive_rate": "specificity",
+    "accuracy": "error",
+}
+
+
+class ClassCounts(NamedTuple):
+    name: str
+    size: int
+    right: int
+    predicted: int
+    cells: list[int]  # its row of the matrix; empty if there are too many classes
+
+    @property
+    def recall(self) -> float:
+        return self.right / self.size if self.size else math.inf
+
+
+def class_counts(confusion: Confusion) -> list[ClassCounts]:
+    """Each class's counts. If there are many, the lowest recalls come first."""
+    names = [summary.one_line(label) for label in confusion.labels]
+    predicted = [0] * (len(names) + 1)  # the last is for no class
+    for _, label, count in confusion.cells:
+        predicted[label] += count
+    is_small = len(names) <= _MOST_CLASSES_TABULATED
+    matrix = confusion.matrix() if is_small else [[] for _ in names]
+    columns = (names, confusion.class_sizes(), confusion.right(), predicted, matrix)
+    counts = [ClassCounts(*row) for row in zip(*columns, strict=False)]
+    return counts if is_small else sorted(counts, key=lambda c: c.recall)[:_MOST_CLASSES_LISTED]
+
+
+class Limit(NamedTuple):
+    """A required level, as a line across the plot."""
+
+    axis: int
+    place: float
+    is_floor: bool
+    text: str
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The trade-off, in places from 0 to 100 along each axis."""
+
+    names: tuple[str, ...]
+    axes: list[Axis]
+    points: list[tuple[float, float]]
+    labels: list[tuple[float, float, str]]  # the thresholds at some of the points
+    chosen: tuple[float, float] | None
+    limits: list[Limit]
+
+
+def trade_off_curve(certificate: Certificate) -> Curve | None:
+    trade_off = certificate.trade_off
+    if trade_off is None or not trade_off.points:
+        return None
+    points = list(trade_off.points)
+    if trade_off.chosen is not None and certificate.threshold is not None:
+        points = sorted([*points, (certificate.threshold, *trade_off.chosen)])
+    levels = _levels(certificate, trade_off.axes)
+    axes = [
+        Axis.covering(
+            [0.0, *(p[own + 1] for p in points), *(v for at, v, _, _ in levels if at == own)], True
+        )
+        for own in (0, 1)
+    ]
+
+    def placed(x: float, y: float) -> tuple[float, float]:
+        return axes[0].place(x), axes[1].place(y)
+
+    chosen = None if trade_off.chosen is None else placed(*trade_off.chosen)
+    labels, taken = [], [chosen] if chosen else []
+    for threshold, x, y in points:
+        if all(math.dist(placed(x, y), other) > _LABEL_SPACING for other in taken):
+            taken.append(placed(x, y))
+            labels.append((*placed(x, y), f"{threshold:.3g}"))
+    limits = [Limit(at, axes[at].place(level), floor, text) for at, level, floor, text in levels]
+    return Curve(trade_off.axes, axes, [placed(x, y) for _, x, y in points], labels, chosen, limits)
+
+
+def _levels(certificate: Certificate, names: tuple[str, ...]) -> list[tuple[int, float, bool, str]]:
+    """The axis, level, side and text of each requirement that the plot can show."""
+    flagged, levels = (certificate.request or {}).get("flags"), []
+    for test in certificate.requirements:
+        name, level, is_floor = test.metric, test.required or 0.0, test.side == AT_LEAST
+        if name in _COMPLEMENTS:
+            name, level, is_floor = _COMPLEMENTS[name], 1 - level, not is_floor
+        is_drawn = name in names and test.theorem != "betting"  # a user's loss may have any name
+        if is_drawn and test.subgroup is None and test.label == flagged:
+            text = f"{test.metric} {summary.required_text(test)}"
+            levels.append((names.index(name), level, is_floor, text))
+    return levels

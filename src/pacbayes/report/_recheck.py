@@ -1,0 +1,59 @@
+"""Checking a page's own certificate again, so that nobody compares fingerprints by eye."""
+
+from __future__ import annotations
+
+import html
+import os
+import re
+from pathlib import Path
+
+from pacbayes.certificate import Certificate
+from pacbayes.metrics._base import NAMED
+
+_EMBEDDED = re.compile(rb'<pre id="certificate">([^<]*)</pre>')
+_METRIC_NAME = re.compile(r"(?:gap\()?(\w*)")
+
+
+def read_certificate(path: str | os.PathLike[str]) -> Certificate:
+    """The certificate inside a page that `write_report` wrote, to pass to `verify`.
+
+    It does not read the page's words and plots. `verify` prints the verdict that it confirms.
+    """
+    found = _EMBEDDED.findall(Path(path).read_bytes())
+    if len(found) != 1:
+        raise ValueError(f"{path} is not a pacbayes report: it holds {len(found)} certificates")
+    return Certificate.from_json(html.unescape(found[0].decode("utf-8")))
+
+
+def python_call(certificate: Certificate, page_name: str) -> tuple[str, dict[str, str]]:
+    """The code that verifies the page, and what each of its variables must hold."""
+    request = certificate.request or {}
+    texts = [*request.get("metrics", ()), *request.get("require", ())]
+    names = {match[1] for text in texts if (match := _METRIC_NAME.match(text))}
+    rows = {"X": "the rows, as they were given and in the same order", "y": "their labels"}
+    options: dict[str, str] = {}
+    if certificate.method != "predictions":
+        options["model"] = "the fitted model"
+    elif request.get("only_scores"):
+        rows = {"scores": "the model's scores, in the same order", "y": "the labels"}
+    else:
+        rows = {"predictions": "the model's predictions, in the same order", "y": "the labels"}
+        if any(NAMED[name].reads == "scores" for name in names if name in NAMED):
+            options["scores"] = "the model's scores"
+    if certificate.n_groups is not None:
+        options["groups"] = "each row's group"
+    if certificate.by:
+        options["by"] = f"each row's subgroup ({', '.join(certificate.by)})"
+    is_trained = certificate.method not in ("predictions", "test set")
+    if "loss" in names and not is_trained:  # a model of ours holds its own
+        options["metrics"] = "a list of the Loss objects that were certified"
+    arguments = ["certificate", *rows, *(f"{name}={name}" for name in options)]
+    arguments += ["refit=True"] * is_trained
+    if certificate.model_file_sha256 is not None:
+        arguments.append(f"model_file={certificate.model_file!r}")
+    code = (
+        "import pacbayes.report\n"
+        f"certificate = pacbayes.report.read_certificate({page_name!r})\n"
+        f"print(pacbayes.verify({', '.join(arguments)}))"
+    )
+    return code, rows | options

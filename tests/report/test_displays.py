@@ -4,9 +4,9 @@ import matplotlib
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-
 from sklearn.linear_model import LogisticRegression
-from pacbayes import CertifiedClassifier, PBGD1, PBGD3, SubsampleEnsemble, bounds
+
+from pacbayes import PBGD1, PBGD3, CertifiedClassifier, SubsampleEnsemble, bounds
 from pacbayes.report import BoundCurveDisplay, KLInversionDisplay, LambdaDisplay, WeightsDisplay
 from tests.support import blobs
 

@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from pacbayes.summary import guarantee_sentence
 from pacbayes.claims import Claim, DeltaShare
 from pacbayes.report import read_certificate, write_report
+from pacbayes.summary import guarantee_sentence
 from pacbayes.theorems import THEOREMS
 from tests.report.pages import Page
 from tests.support import certificate_from

@@ -40,7 +40,12 @@ def test_a_pass_shows_the_verdict_first_and_promises_only_the_required_level(tmp
     for expected in ["Risk v3", given.model_file_sha256, str(datetime.date.today()), "Signature"]:
         assert expected in page.text
     north = given.requirements[1]
-    assert page.row("site = north") == ["site = north", str(north.n), f"{north.observed:.1%}", "met"]
+    assert page.row("site = north") == [
+        "site = north",
+        str(north.n),
+        f"{north.observed:.1%}",
+        "met",
+    ]
     assert not any(bound_text(test).split()[-1] in page.row("all") for test in given.requirements)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from typing import Any
 
@@ -12,6 +13,13 @@ from pacbayes._core.text import escape_controls
 
 def write_page(template_name: str, path: str | os.PathLike[str], /, **context: Any) -> None:
     """Fill a template of this package. Whatever text `context` holds stays text."""
+    page = _environment().get_template(template_name).render(context)
+    with atomic_write(path) as stream:
+        stream.write(escape_controls(page).encode("utf-8"))
+
+
+@functools.cache
+def _environment() -> Any:
     jinja2 = require("jinja2", "plot", "The report")
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("pacbayes.report", ""),
@@ -22,6 +30,4 @@ def write_page(template_name: str, path: str | os.PathLike[str], /, **context: A
     )
     environment.filters["count"] = "{:,}".format
     environment.filters["sentence_case"] = lambda text: text[:1].upper() + text[1:]
-    page = environment.get_template(template_name).render(context)
-    with atomic_write(path) as stream:
-        stream.write(escape_controls(page).encode("utf-8"))
+    return environment

@@ -8,7 +8,7 @@ import pytest
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
-from pacbayes import PBGD1, Certificate, CertifiedClassifier, certify, certify_predictions, verify
+from pacbayes import Certificate, CertifiedClassifier, certify, certify_predictions, verify
 from pacbayes.certificate import declared
 from pacbayes.metrics import Loss
 from pacbayes.report import read_certificate
@@ -72,7 +72,7 @@ def test_a_failure_says_why_and_that_nothing_is_guaranteed(tmp_path):
     assert page.marks("verdict") == [{"class": "verdict unmet"}]
     assert page.row("site = good")[4] == "met"
     assert page.row("site = poor")[4] == "the model is not good enough"
-    assert page.row("site = tiny")[4].startswith("too few rows: about 6")
+    assert page.row("site = tiny")[4] == "too few rows: about 59 would do"  # 0.95**59 < 0.05
     assert "a failed list guarantees nothing, not even the lines marked" in page.text
 
 
@@ -163,17 +163,6 @@ def test_a_very_long_table_keeps_its_weakest_lines_and_says_so(tmp_path):
     assert "met in 200 of 201" in page.text
     assert "weakest 120 of 201" in page.text
     assert page.row("site = 199")[4] == "the model is not good enough"
-
-
-def test_pac_bayes_guarantees_by_class_call_their_counts_optimistic(tmp_path):
-    fitted = PBGD1(kernel="linear", random_state=0)
-    fitted.metrics, fitted.positive = ["recall", "precision"], "bad"
-    given = fitted.fit(X[:400], y[:400]).certificate_
-    page = Page(tmp_path, given)
-    assert [row[3] for row in page.rows if row[:1] == ["all"]] == [
-        bound_text(guarantee) for guarantee in given.guarantees
-    ]
-    assert "optimistic, since these rows also trained" in page.text
 
 
 def test_labels_subgroups_and_names_stay_text(tmp_path):

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from pacbayes.certificate import Certificate, CertificateWarning
     from pacbayes.certification.certify import certify, certify_predictions
     from pacbayes.certification.compare import compare
+    from pacbayes.certification.monitor import Monitor
+    from pacbayes.certification.plan import plan
     from pacbayes.certification.verify import verify
     from pacbayes.claims import Guarantee
     from pacbayes.io.model_file import load, save
@@ -30,6 +32,7 @@ _HOMES = {
     "Certificate": "certificate",
     "CertificateWarning": "certificate",
     "CertifiedClassifier": "methods.holdout.classifier",
+    "Monitor": "certification.monitor",
     "SubsampleEnsemble": "methods.votes.ensemble",
     "certify": "certification.certify",
     "certify_forest": "methods.votes.forest",
@@ -37,6 +40,7 @@ _HOMES = {
     "Guarantee": "claims",
     "compare": "certification.compare",
     "load": "io.model_file",
+    "plan": "certification.plan",
     "save": "io.model_file",
     "verify": "certification.verify",
 }
@@ -49,6 +53,7 @@ __all__ = [
     "CertificateWarning",
     "CertifiedClassifier",
     "Guarantee",
+    "Monitor",
     "SubsampleEnsemble",
     "__version__",
     "bounds",
@@ -58,6 +63,7 @@ __all__ = [
     "compare",
     "load",
     "metrics",
+    "plan",
     "report",
     "save",
     "verify",

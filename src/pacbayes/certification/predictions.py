@@ -27,7 +27,7 @@ def is_regression(request: Request, y: Any) -> bool:
     return values.dtype.kind == "f" and bool((values % 1 != 0).any())
 
 
-def _column(values: Any, n_rows: int | None, what: str) -> Any:
+def one_column(values: Any, n_rows: int | None, what: str) -> Any:
     """One value a row, left as it is if pandas holds it."""
     if not isinstance(values, pd.Series | pd.Categorical):
         values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
@@ -43,7 +43,7 @@ def _column(values: Any, n_rows: int | None, what: str) -> Any:
 
 
 def _numbers(values: Any, n_rows: int | None, what: str) -> np.ndarray:
-    column = _column(values, n_rows, what)
+    column = one_column(values, n_rows, what)
     try:
         if isinstance(column, np.ndarray) and column.dtype.kind in "biuf":
             return column.astype(np.float64, copy=False)
@@ -82,7 +82,7 @@ def read_outcomes(
     if predictions is not None and classes is None:
         predictions = _numbers(predictions, n_rows, "predictions")
     elif predictions is not None and classes is not None:
-        predictions = _column(predictions, n_rows, "predictions")
+        predictions = one_column(predictions, n_rows, "predictions")
         for value in factorized(predictions)[1]:
             if (
                 isinstance(value, numbers.Real)
@@ -157,7 +157,7 @@ def prediction_notices(
     if unknown is not None and unknown.all():
         label, like = repr(as_text(classes[0])), repr(as_text(known[0]))
         return (*notices, Note("no-label-known", label=label, model=name, known=like))
-    odd = _column(predictions, None, "predictions")[outcomes.predictions == NO_CLASS]
+    odd = one_column(predictions, None, "predictions")[outcomes.predictions == NO_CLASS]
     codes, values = factorized(odd)
     if missing := int((codes < 0).sum()):
         notices.append(Note("missing-predictions", rows=missing))

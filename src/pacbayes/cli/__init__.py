@@ -9,6 +9,7 @@ from pacbayes.cli.demo import demo
 from pacbayes.cli.evaluate import evaluate
 from pacbayes.cli.failures import Commands
 from pacbayes.cli.fit import fit
+from pacbayes.cli.plan import plan
 from pacbayes.cli.predict import predict
 from pacbayes.cli.verify import verify
 
@@ -18,7 +19,7 @@ __all__ = ["main"]
 @click.group(
     "pacbayes",
     cls=Commands,
-    commands=[demo, fit, predict, evaluate, certify, verify, bound],
+    commands=[demo, fit, predict, evaluate, certify, verify, plan, bound],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="pacbayes")

@@ -64,7 +64,7 @@ def survey_rows(
     digest.update(ranks[labels].astype("<i4").tobytes())
     if groups is not None:
         digest.update(groups.astype("<i8").tobytes())
-    hashes = mix(np.concatenate([block.hashes for block in blocks]) + _hash_texts(names)[labels])
+    hashes = mix(np.concatenate([block.hashes for block in blocks]) + hash_texts(names)[labels])
     hashes = np.sort(hashes.view(np.int64))
     distinct = hashes[np.concatenate([[True], hashes[1:] != hashes[:-1]])]
     notices = _standardised_notice(np.sum([block.moments for block in blocks], axis=0))
@@ -127,7 +127,7 @@ def _survey_block(kinds: np.ndarray, table: Table, weights: np.ndarray) -> _Bloc
         codes, texts = texts_of(table, index)
         digest.update(json.dumps(texts).encode())
         digest.update(codes.astype("<i4").tobytes())
-        bits = _hash_texts(texts)[codes]
+        bits = hash_texts(texts)[codes]
         hashes += bits * _multipliers(np.array([index]))
         columns, sums = np.append(columns, index), np.append(sums, (bits * weights).sum())
     return _BlockSurvey(digest.digest(), hashes, moments, columns, sums)
@@ -153,7 +153,7 @@ def _scramble(cells: np.ndarray) -> np.ndarray:
     return np.asarray(scrambled)
 
 
-def _hash_texts(texts: list[str]) -> np.ndarray:
+def hash_texts(texts: list[str]) -> np.ndarray:
     digests = (hashlib.sha256(text.encode(errors="replace")).digest()[:8] for text in texts)
     return np.frombuffer(b"".join(digests), dtype="<u8")
 

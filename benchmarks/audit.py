@@ -29,12 +29,13 @@ from sklearn.tree import DecisionTreeClassifier
 import pacbayes
 from benchmarks.cache import cached
 from benchmarks.populations import POPULATIONS, Population, population
-from pacbayes import PBGD1, PBGD2, PBGD3, CertifiedClassifier, SubsampleEnsemble
+from pacbayes import PBGD1, PBGD2, PBGD3, CertifiedClassifier, MinCq, SubsampleEnsemble
 
 DELTAS = (0.05, 0.5)
 SIZES = {20: 1.0, 200: 0.5, 2000: 0.05}  # draws, and the share of --repeats that each size gets
 FALSE_ALARMS = 0.001  # the most often that a sound method is judged to fail, at one δ
-WEIGHTINGS = ("lambda", "tandem", "uniform", "best")
+WEIGHTINGS = ("lambda", "tandem", "c-bound", "uniform", "best")
+BY_CLASS = ("error", "recall", "specificity", "precision")
 _SUM_ROUNDING = 1e-14  # in the true error, which on coin flips is ½ and may equal a bound
 
 
@@ -51,9 +52,20 @@ class Trial(NamedTuple):
     def pick(self, *options):
         return options[self.turn % len(options)]
 
-    def fit(self, kind, **settings):
+    def questions(self) -> dict:
+        """One metric for every class, on all rows and in turn on two subgroups as well."""
+        by = _subgroups(self.X) if self.turn % 3 == 0 else None
+        return {"metrics": self.pick(*BY_CLASS[1:], BY_CLASS), "by": by}
+
+    def fit(self, kind, by_class: bool = False, **settings):
+        settings |= self.questions() if by_class else {}
+        by = settings.pop("by", None)
         model = kind(delta=self.delta, random_state=self.seed, **settings)
-        return model.fit(self.X, self.y, groups=self.groups)
+        return model.fit(self.X, self.y, groups=self.groups, by=by)
+
+
+def _subgroups(X: np.ndarray) -> np.ndarray:
+    return X[:, 0] > 0
 
 
 def _pbgd(kind, trial: Trial, **settings):
@@ -64,9 +76,31 @@ def _ensemble(weighting: str, trial: Trial):
     return trial.fit(SubsampleEnsemble, weighting=weighting, n_estimators=min(len(trial.y), 200))
 
 
-def _forest(trial: Trial):
+def _lone_voter(trial: Trial):
+    # Of two voters, one nearly always has over half of the weight.
+    settings = {"n_estimators": 2, "subsample_size": 0.2, "preprocessor": None}
+    weighting = trial.pick("lambda", "lambda", "tandem", "c-bound")
+    return trial.fit(
+        SubsampleEnsemble, estimator=DecisionTreeClassifier(), weighting=weighting, **settings
+    )
+
+
+def _ensemble_by_class(trial: Trial):
+    settings = {
+        "weighting": trial.pick(*WEIGHTINGS),
+        "class_weight": (None, "balanced")[trial.seed % 2],
+    }
+    return trial.fit(SubsampleEnsemble, by_class=True, n_estimators=10, **settings)
+
+
+def _mincq(trial: Trial):
+    return trial.fit(MinCq, kernel=trial.pick("rbf", "stumps"), n_voters=50)
+
+
+def _forest(trial: Trial, by_class: bool = False):
     forest = RandomForestClassifier(20, random_state=trial.seed).fit(trial.X, trial.y)
     settings = {"delta": trial.delta, "weighting": trial.pick(*WEIGHTINGS), "groups": trial.groups}
+    settings |= trial.questions() if by_class else {}
     return pacbayes.certify_forest(forest, trial.X, trial.y, **settings)
 
 
@@ -99,13 +133,18 @@ class Method:
     cheats: bool = False
 
 
+_UNGROUPED = tuple(name for name in POPULATIONS if name != "groups")
 METHODS = {
     "PBGD1": Method(functools.partial(_pbgd, PBGD1)),
     "PBGD2, auto prior": Method(functools.partial(_pbgd, PBGD2)),
     "PBGD2, grid prior": Method(functools.partial(_pbgd, PBGD2, prior="grid", n_restarts=2)),
     "PBGD3": Method(functools.partial(_pbgd, PBGD3, cv=3, n_restarts=2)),
     **{f"ensemble, {name}": Method(functools.partial(_ensemble, name)) for name in WEIGHTINGS},
-    "certify_forest": Method(_forest, tuple(name for name in POPULATIONS if name != "groups")),
+    "ensemble, lone voter": Method(_lone_voter),
+    "ensemble, by class": Method(_ensemble_by_class),
+    "certify_forest": Method(_forest, _UNGROUPED),
+    "certify_forest, by class": Method(functools.partial(_forest, by_class=True), _UNGROUPED),
+    "MinCq": Method(_mincq),
     "hold-out": Method(functools.partial(_classifier, "holdout")),
     "Pick-to-Learn": Method(functools.partial(_classifier, "pick-to-learn")),
     "cheat: trains on certified rows": Method(_trains_on_certified_rows, cheats=True),
@@ -117,7 +156,7 @@ METHODS = {
 class Outcome(NamedTuple):
     bound: float
     error: float
-    failed: bool  # whether the true error of `predict`, or of the Gibbs classifier, is too high
+    failed: bool  # whether any guarantee, or the bound on the Gibbs classifier, is false
 
 
 def _gibbs_shares(model, rows: np.ndarray) -> np.ndarray | None:
@@ -130,14 +169,34 @@ def _gibbs_shares(model, rows: np.ndarray) -> np.ndarray | None:
     return np.hstack([1 - positive, positive])
 
 
+def _true_value(guarantee, predicted: np.ndarray, source: Population) -> float:
+    """The guarantee's metric on the whole population, where a label is its class's index."""
+    masses = source.masses()
+    if guarantee.subgroup is not None:
+        masses = masses * (_subgroups(source.rows) == guarantee.subgroup)[:, None]
+    labels, predicted = np.arange(masses.shape[1]), predicted[:, None]
+    hits, among = {
+        "error": (predicted != labels, True),
+        "recall": (predicted == guarantee.label, labels == guarantee.label),
+        "specificity": (predicted != guarantee.label, labels != guarantee.label),
+        "precision": (labels == guarantee.label, predicted == guarantee.label),
+    }[guarantee.metric]
+    total = (masses * among).sum()
+    return float((masses * among * hits).sum() / total) if total else 0.0
+
+
 def judge(model, source: Population) -> Outcome:
-    certificate, classes = model.certificate_, model.classes_
-    error = source.error(model.predict(source.rows)[:, None] == classes, classes)
-    excess = error - certificate.bound
+    """The guarantee with the least room to spare, as a bound on a rate of errors."""
+    certificate, predicted, pairs = model.certificate_, model.predict(source.rows), []
+    for guarantee in certificate.guarantees:
+        pair = np.array([guarantee.bound, _true_value(guarantee, predicted, source)])
+        pairs.append((pair if guarantee.side == "at most" else 1 - pair).tolist())
+    bound, error = max(pairs, key=lambda pair: (pair[0] < 1, pair[1] - pair[0]))
+    excess = error - bound
     shares = None if certificate.gibbs_bound is None else _gibbs_shares(model, source.rows)
     if shares is not None:
-        excess = max(excess, source.error(shares, classes) - certificate.gibbs_bound)
-    return Outcome(certificate.bound, error, excess > _SUM_ROUNDING)
+        excess = max(excess, source.error(shares, model.classes_) - certificate.gibbs_bound)
+    return Outcome(bound, error, excess > _SUM_ROUNDING)
 
 
 def run_trials(method: str, name: str, n: int, delta: float, repeats: int) -> list[Outcome | None]:

@@ -36,14 +36,17 @@ class Population:
         order = np.lexsort((X[:, 0], y)) if self.sort else np.arange(len(y))
         return X[order], y[order], groups[order] if self.grouped else None
 
-    def error(self, shares: np.ndarray, classes: np.ndarray) -> float:
-        """The chance of erring on a random row of a new draw.
-
-        `shares[i, k]` is the chance that the classifier answers `classes[k]` on `rows[i]`.
-        """
+    def masses(self) -> np.ndarray:
+        """The probability that a new draw's random row is `rows[i]` and has label k."""
         units = np.repeat(np.arange(len(self.sizes)), self.sizes)
-        right = (shares * self.chances[units][:, classes]).sum(axis=1)
-        return float(1 - (right / self.sizes[units]).sum() / len(self.sizes))
+        return self.chances[units] / self.sizes[units, None] / len(self.sizes)
+
+    def error(self, shares: np.ndarray, classes: np.ndarray) -> float:
+        """The probability of erring on a random row of a new draw.
+
+        `shares[i, k]` is the probability that the classifier answers `classes[k]` on `rows[i]`.
+        """
+        return float(1 - (shares * self.masses()[:, classes]).sum())
 
 
 @functools.cache

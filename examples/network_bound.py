@@ -11,7 +11,7 @@ from sklearn.datasets import load_digits
 from pacbayes import bounds
 
 INPUTS, HIDDEN, CLASSES = 64, 32, 10
-PRIOR_STD, DELTA, N_SAMPLES = 0.03, 0.05, 2000  # fixed before the certified rows are seen
+PRIOR_STD, DELTA, N_SAMPLES = 0.03, 0.05, 1000  # fixed before the certified rows are seen
 rng = np.random.default_rng(0)
 
 
@@ -52,7 +52,7 @@ n = len(certified)
 # The prior sees the reserved rows alone. The posterior is free, so it may train on all the rows.
 start = rng.normal(0, 0.15, INPUTS * HIDDEN + HIDDEN * CLASSES)
 prior = train(start, X[reserved], y[reserved], penalty=0, rate=0.3, steps=3000)
-posterior = train(prior, X, y, penalty=2 / n, rate=0.002, steps=2000)
+posterior = train(prior, X, y, penalty=2 / n, rate=0.002, steps=1000)
 
 # Training only proposed a posterior. The bound takes fresh draws from it, and the 0-1 loss.
 X, y = X[certified], y[certified]

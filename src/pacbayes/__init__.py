@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from pacbayes.methods.pbgd.pbgd3 import PBGD3
     from pacbayes.methods.votes.ensemble import SubsampleEnsemble
     from pacbayes.methods.votes.forest import certify_forest
+    from pacbayes.methods.votes.mincq import MinCq
+    from pacbayes.methods.votes.side_by_side import vote_bounds
 
 # Names are imported on first use, so that `pacbayes --help` does not wait for scikit-learn.
 _HOMES = {
@@ -33,6 +35,7 @@ _HOMES = {
     "CertificateWarning": "certificate",
     "CertifiedClassifier": "methods.holdout.classifier",
     "Monitor": "certification.monitor",
+    "MinCq": "methods.votes.mincq",
     "SubsampleEnsemble": "methods.votes.ensemble",
     "certify": "certification.certify",
     "certify_forest": "methods.votes.forest",
@@ -43,6 +46,7 @@ _HOMES = {
     "plan": "certification.plan",
     "save": "io.model_file",
     "verify": "certification.verify",
+    "vote_bounds": "methods.votes.side_by_side",
 }
 
 __all__ = [
@@ -53,6 +57,7 @@ __all__ = [
     "CertificateWarning",
     "CertifiedClassifier",
     "Guarantee",
+    "MinCq",
     "Monitor",
     "SubsampleEnsemble",
     "__version__",
@@ -67,6 +72,7 @@ __all__ = [
     "report",
     "save",
     "verify",
+    "vote_bounds",
 ]
 
 

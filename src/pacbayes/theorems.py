@@ -76,6 +76,35 @@ def _tandem(given: Inputs) -> Figures:
     return vote, min(1.0, math.nextafter(math.sqrt(vote / 4), math.inf)) if vote < 1 else 1.0
 
 
+def _alone(given: Inputs, voters_drawn: int, extra_kl: float = 0.0) -> float:
+    """If one voter decides alone, the bound for all the weight on it: the same event covers it."""
+    if "lone_error" not in given.parameters:
+        return 1.0
+    kl = voters_drawn * math.log(given.parameters["voters_trained"]) + extra_kl
+    return bounds.pac_bayes_kl(given.parameters["lone_error"], kl, given.n, given.delta)
+
+
+def _lone_voter(given: Inputs) -> Figures:
+    vote, gibbs = _first_order(given)
+    return min(vote, _alone(given, 1)), gibbs
+
+
+def _tandem_xi(given: Inputs) -> Figures:
+    both_err = bounds.pac_bayes_kl(given.risk, 2 * given.kl, given.n, given.delta)
+    gibbs = min(1.0, math.nextafter(math.sqrt(both_err), math.inf))  # G² ≤ T
+    return min(4 * both_err, _alone(given, 2)), gibbs
+
+
+def _c_bound(given: Inputs) -> Figures:
+    differ, n = given.parameters["disagreement"], given.n
+    vote = bounds.c_bound_joint(given.risk, differ, given.kl, n, given.delta)
+    # The trinomial divergence is at least that of G = T + D/2, so its event bounds G as well.
+    extra_kl = math.log1p(n / bounds.xi(n))
+    risk = _sum_up([given.risk, differ / 2])
+    gibbs = bounds.pac_bayes_kl(risk, 2 * given.kl + extra_kl, n, given.delta)
+    return min(vote, 2 * gibbs, _alone(given, 2, extra_kl)), gibbs
+
+
 def _binomial(given: Inputs) -> Figures:
     errors = given.parameters["errors"]
     return bounds.binomial_upper(errors, given.n, given.delta) if given.n else 1.0, None
@@ -166,6 +195,11 @@ THEOREMS: dict[str, Theorem] = {
         "first-order PAC-Bayes-kl bound on a majority vote", "voters' mean error", _first_order
     ),
     "tandem": Theorem("tandem PAC-Bayes-kl bound on a majority vote", "tandem loss", _tandem),
+    "lone-voter": Theorem(
+        "PAC-Bayes-kl bound on a vote that one voter decides", "voters' mean error", _lone_voter
+    ),
+    "tandem-xi": Theorem("tandem PAC-Bayes-kl bound on a majority vote", "tandem loss", _tandem_xi),
+    "c-bound": Theorem("PAC-Bayes C-bound on a majority vote", "tandem loss", _c_bound),
     "binomial": Theorem("binomial tail inversion (Clopper-Pearson)", "error", _binomial),
     "compression": Theorem(
         "sample compression (Pick-to-Learn)", "share picked or still wrong", _compression

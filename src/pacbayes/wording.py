@@ -44,6 +44,12 @@ SENTENCES = {
     "forest-not-tuned": "The forest's settings and seed were not tuned on these rows, by "
     "cross-validation, out-of-bag scores or trial, and nothing learnt from these rows went into "
     "their values.",
+    "forest-seed": "The forest's bags are unrelated to the order of the rows. Its seed was fixed, "
+    "so that takes rows in random order.",
+    # Notices of votes
+    "ordered-bags": "The rows are not in random order, and the forest's fixed seed gives every "
+    "table of this length the same bags. The best tree's out-of-bag rows may then be lopsided, "
+    "which voids the guarantee. Shuffle the rows, or fit the forest with random_state=None.",
     # Notices about the rows
     "standardised": "{columns} of the columns have mean 0 and variance 1 on exactly these rows, so "
     "they seem to have been standardised on rows that the bound counts, which voids the guarantee. "

@@ -20,6 +20,7 @@ from pacbayes import (
     Certificate,
     CertificateWarning,
     CertifiedClassifier,
+    MinCq,
     SubsampleEnsemble,
     load,
     save,
@@ -33,6 +34,7 @@ QUICK = {
     "pbgd2-grid": PBGD2(kernel="linear", prior="grid", n_restarts=0),
     "pbgd3": PBGD3(kernel="stumps", Cs=(1, 10), cv=2, n_restarts=1),
     "ensemble": SubsampleEnsemble(n_estimators=20),
+    "mincq": MinCq(n_voters=10, gamma=0.2),
     "holdout": CertifiedClassifier(),
     "pick-to-learn": CertifiedClassifier(method="pick-to-learn", max_rounds=2),
 }

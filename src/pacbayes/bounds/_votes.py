@@ -188,30 +188,43 @@ def c_bound_joint(
     if both_err + differ > 1.0 + SLACK:
         raise ValueError("With two classes, tandem_loss + disagreement cannot be above 1.")
     n = count("n", n)
-    budget = _pair_budget(kl, xi(n) + n, n, delta)
+    return c_bound_with_slopes(both_err, differ, _pair_budget(kl, xi(n) + n, n, delta))[0]
+
+
+def c_bound_with_slopes(
+    both_err: float, differ: float, budget: float
+) -> tuple[float, float, float]:
+    """Give the joint C-bound, and its slopes in the two rates divided by its slope in the budget.
+
+    The dual variables are at their optimum, so the slopes may treat them as constants.
+    """
     if both_err + differ / 2.0 >= 0.5 or budget > 30.0:
-        return 1.0
-    values = []
+        return 1.0, 0.0, 0.0
+    tried = []
 
     def direction(log_t: float) -> float:
         t = math.exp(log_t)
-        value, margin, second_moment = _worst_quadratic(t, both_err, differ, budget)
-        values.append(value)
+        value, s, margin, second_moment = _worst_quadratic(t, both_err, differ, budget)
+        tried.append((value, t, s))
         return t * second_moment - margin if second_moment > 0.0 else -1.0
 
     _sign_change(direction, -12.0, 7.0)
-    return min(1.0, *values) if min(values) > 0.0 else 1.0
+    value, t, s = min(tried)
+    if not 0.0 < value < 1.0:
+        return 1.0, 0.0, 0.0
+    tandem_slope = math.log1p(4.0 * t / s)
+    return value, tandem_slope, tandem_slope - math.log1p(2.0 * t * (1.0 + t) / s)
 
 
 def _worst_quadratic(
     t: float, both_err: float, differ: float, budget: float
-) -> tuple[float, float, float]:
-    """Over-estimate E(1 − t·M)² on the confidence region; also give E M and E M² where it peaks.
+) -> tuple[float, float, float, float]:
+    """Over-estimate E(1 − t·M)² on the confidence region. Also give s, and E M and E M² there.
 
     M = 1 − 2W is the vote's margin. For any t > 0 this mean bounds P(M ≤ 0), and at the best t it
-    is the C-bound. It is linear in the chances p that a pair both errs, differs or is both right,
+    is the C-bound. It is linear in the rates p at which a pair both errs, differs or is both right,
     with coefficients (1+t)² − gap. For any s > 0, Jensen's inequality gives
-    Σ p·(s + gap) ≥ exp(Σ q·ln(s + gap) − KL(q‖p)), where q holds the observed chances.
+    Σ p·(s + gap) ≥ exp(Σ q·ln(s + gap) − KL(q‖p)), where q holds the observed rates.
     """
     both_right = max(0.0, 1.0 - both_err - differ)
     gap_differ, gap_right = 2.0 * t * (1.0 + t), 4.0 * t
@@ -229,12 +242,12 @@ def _worst_quadratic(
     value = top * (1.0 + 4.0 * SLACK) - s * math.expm1(exponent(s))
     scale = s * math.exp(exponent(s))
     d, right = scale * differ / (s + gap_differ), scale * both_right / (s + gap_right)
-    return value, 2.0 * right + d - 1.0, 1.0 - 2.0 * d
+    return value, s, 2.0 * right + d - 1.0, 1.0 - 2.0 * d
 
 
 def _sign_change(rising: Callable[[float], float], low: float, high: float) -> float:
     """Find where a function turns positive, or the nearer end if it does not."""
-    from scipy.optimize import brentq  # Slow to import, and no other bound needs it.
+    from scipy.optimize import brentq  # Slow to import.
 
     if rising(low) >= 0.0:
         return low

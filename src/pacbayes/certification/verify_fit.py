@@ -41,7 +41,7 @@ def check_with_rows(
 ) -> Iterator[Check]:
     try:
         with threads(model.n_jobs):
-            sample = _read_sample(model, X, y, groups, by)
+            sample = _read_sample(model, X, y, groups, subgroups_for(model.certificate_, X, by))
             data_check = _check_data(model, sample)
     except PROBLEMS as error:
         yield Check("data fingerprint", False, f"these are not the training rows: {error}")
@@ -65,13 +65,19 @@ def check_with_rows(
             yield Check("refit", False, f"training again failed: {error}")
 
 
+def training_sample(model: CertifiedEstimator, X: Any, y: Any, groups: Any) -> Sample:
+    """The model's training rows, without subgroups. Other rows raise ValueError."""
+    sample = _read_sample(model, X, y, groups, None)
+    if not (check := _check_data(model, sample)).passed:
+        raise ValueError(check.detail)
+    return sample
+
+
 def _read_sample(model: CertifiedEstimator, X: Any, y: Any, groups: Any, by: Any) -> Sample:
     """The rows as the model saw them. A label is known by its spelling, whatever its type."""
     fitted = model._fitted
     opener = functools.partial(open_rows, texts_allowed=model._takes_texts())
-    (rows, table), (y, groups, by) = open_aligned(
-        opener, X, y=y, groups=groups, by=subgroups_for(model.certificate_, X, by)
-    )
+    (rows, table), (y, groups, by) = open_aligned(opener, X, y=y, groups=groups, by=by)
     sample = make_sample(rows, table, y, groups, fitted.seed, fitted.recipe, by=by)
     _check_columns(fitted, table, sample.kinds)
     known = {as_text(label): index for index, label in enumerate(fitted.classes)}

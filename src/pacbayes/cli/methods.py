@@ -15,13 +15,14 @@ _ESTIMATORS: dict[str, tuple[str, dict[str, str]]] = {
     "pbgd2": ("PBGD2", {}),
     "pbgd3": ("PBGD3", {}),
     "ensemble": ("SubsampleEnsemble", {}),
+    "mincq": ("MinCq", {}),
 }
 METHODS = tuple(_ESTIMATORS)
 # The settings that only some methods take from the command line.
 _METHODS_WITH = {
-    "kernel": ("pbgd1", "pbgd2", "pbgd3"),
+    "kernel": ("pbgd1", "pbgd2", "pbgd3", "mincq"),
     "class_weight": ("pbgd1", "pbgd2", "pbgd3", "ensemble"),
-    "abstain": ("holdout",),
+    "abstain": ("holdout", "mincq"),
 }
 
 

@@ -41,12 +41,12 @@ class Voters(Record):
         return _VOTES_AT_ONCE // max(len(self), self.n_classes)
 
     def map_votes(
-        self, function: Callable[..., np.ndarray], rows: Matrix, *per_row: np.ndarray
-    ) -> list[np.ndarray]:
+        self, function: Callable[..., Any], rows: Matrix, *per_row: np.ndarray
+    ) -> list[Any]:
         """`function(votes, *parts)` for each chunk of rows. Chunks are whole words long."""
         step = WORD * max(1, self.rows_at_once // WORD)
 
-        def apply(start: int) -> np.ndarray:
+        def apply(start: int) -> Any:
             stop_if_cancelled()
             part = slice(start, start + step)
             votes = self.votes(select_rows(rows, part))
@@ -69,6 +69,11 @@ def pack_bits(flags: np.ndarray) -> np.ndarray:
     padded = np.zeros((*flags.shape[:-1], -(-flags.shape[-1] // WORD) * 8), dtype=np.uint8)
     padded[..., : packed.shape[-1]] = packed
     return padded.view("<u8")
+
+
+def unpack_bits(words: np.ndarray) -> np.ndarray:
+    """The inverse of `pack_bits`, with False up to the end of the last word."""
+    return np.unpackbits(words.view(np.uint8), axis=-1, bitorder="little").view(bool)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +115,19 @@ class WeightedVote(Predictor, tag="weighted-vote"):
     weights: np.ndarray  # (n_voters,) positive, summing to 1
 
     def predict(self, rows: Matrix) -> np.ndarray:
-        return self._from_votes(lambda votes: self._tally(votes).argmax(axis=1), rows)
+        return self._from_votes(self._winners, rows)
+
+    def mistakes_and_predictions(
+        self, rows: Matrix, labels: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`voters.mistakes` and `predict`, from one evaluation of the voters."""
+
+        def both(votes: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            return _wrong(votes, labels), self._winners(votes).astype(np.int16)
+
+        parts = self.voters.map_votes(both, rows, labels.astype(np.int16))
+        wrong, predicted = zip(*parts, strict=True)
+        return np.hstack(wrong), np.concatenate(predicted)
 
     def shares(self, rows: Matrix) -> np.ndarray:
         """The weight behind each class, of shape (n_rows, n_classes)."""
@@ -123,6 +140,9 @@ class WeightedVote(Predictor, tag="weighted-vote"):
 
     def _from_votes(self, function: Callable[..., Any], rows: Matrix, *per_row: Any) -> np.ndarray:
         return np.concatenate(self.voters.map_votes(function, rows, *per_row))
+
+    def _winners(self, votes: np.ndarray) -> np.ndarray:
+        return np.asarray(self._tally(votes).argmax(axis=1))
 
     def _tally(self, votes: np.ndarray) -> np.ndarray:
         # bincount adds in the voters' order, so a tie falls the same way in every batch of rows.

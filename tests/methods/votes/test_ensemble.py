@@ -4,10 +4,10 @@ import pickle
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from scipy.special import xlogy
 from scipy.stats import norm
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_transformer
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.exceptions import FitFailedWarning
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
@@ -23,8 +23,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from benchmarks.tasks import TASKS_2017, split_task
 from pacbayes import SubsampleEnsemble, bounds, load, save, verify
 from pacbayes.data.sample import make_sample, open_rows
-from pacbayes.methods.votes import subsets, trained_voters
-from pacbayes.methods.votes.voting import WEIGHTINGS
+from pacbayes.methods.votes import ensemble, subsets, trained_voters
+from pacbayes.methods.votes.weighting import WEIGHTINGS
+from tests.methods.votes.expected import vote_bound
 from tests.support import blobs, messy_frame
 
 every_weighting = pytest.mark.parametrize("weighting", WEIGHTINGS)
@@ -81,11 +82,8 @@ def test_the_certificate_follows_from_the_votes(weighting, n_classes):
     votes = votes_of(fit(X, y, weighting="uniform", **settings), X)
     masks, weights = validation_of(plan_of(model, X, y)), model.weights_
     found = bounds.vote_statistics(votes, y, masks, weights)
-    kl, errors = max(0, xlogy(weights, 40 * weights).sum()), ((votes != y) & masks).sum(axis=1)
-    expected = {
-        "tandem": bounds.tandem(found.tandem_loss, kl, found.n2, 0.1),
-        "best": bounds.binomial_upper(int(errors.min()), found.n1, 0.1 / 40),
-    }.get(weighting, bounds.first_order(found.gibbs_risk, kl, found.n1, 0.1, weights.max()))
+    errors = ((votes != y) & masks).sum(axis=1)
+    expected = vote_bound(weighting, votes, y, masks, weights, 0.1)
     assert model.certificate_.bound == pytest.approx(expected, rel=1e-9)
     assert expected < 0.9
     assert model.n_validation_ == found.n1 == 400 - 40 - 13
@@ -93,6 +91,74 @@ def test_the_certificate_follows_from_the_votes(weighting, n_classes):
     shares = np.column_stack([weights @ (votes == label) for label in range(n_classes)])
     np.testing.assert_allclose(model.predict_proba(X), shares, atol=1e-12)
     assert (model.predict(X) == model.predict_proba(X).argmax(axis=1)).all()
+
+
+@every_weighting
+def test_a_class_in_a_subgroup_has_its_own_counts_and_the_whole_kl(fixed_key, weighting):
+    X, y = blobs(1500, 3, spread=1.2)
+    side, settings = X[:, 3] > np.median(X[:, 3]), {"n_estimators": 20, "subsample_size": 40}
+    votes = votes_of(fit(X, y, weighting="uniform", **settings), X)
+    model = SubsampleEnsemble(
+        weighting=weighting,
+        metrics=["recall", "specificity"],
+        positive=2,
+        random_state=0,
+        **settings,
+    ).fit(X, y, by=side)
+    masks, guarantees = validation_of(plan_of(model, X, y)), model.certificate_.guarantees
+    for found in guarantees:
+        rows = (y == 2) == (found.metric == "recall")
+        rows &= found.subgroup is None or side == found.subgroup
+        error = vote_bound(weighting, votes, y, masks & rows, model.weights_, 0.05 / 6)
+        assert found.bound == pytest.approx(1 - error, abs=1e-9)
+    assert len({found.bound for found in guarantees}) == 6
+    assert verify(model, X, y, by=side)
+
+
+def test_a_class_that_some_voter_was_not_validated_on_has_the_empty_bound():
+    X, y = blobs(100)[0], np.arange(100) == 7
+    settings = {"metrics": "recall", "positive": True, "preprocessor": None, "subsample_size": 50}
+    (recall,) = fit(X, y, **settings).certificate_.guarantees
+    assert (recall.bound, recall.n) == (0, 0)
+
+
+def test_pairs_that_share_no_row_of_a_class_leave_it_the_first_order_bound():
+    X, y = blobs(200)[0], np.arange(200) < 16
+    settings = {"metrics": "false_negative_rate", "positive": True, "preprocessor": None}
+    model = fit(X, y, weighting="tandem", subsample_size=100, n_estimators=50, **settings)
+    assert model.certificate_.guarantees[0].theorem == "first-order"
+
+
+def test_the_subsets_follow_the_tables_values():
+    X, y = blobs(60)
+    plans = (
+        plan_of(fit(own, y, subsample_size=9, preprocessor=None), own, y) for own in (X, X + 1)
+    )
+    first, second = (plan.rows(np.arange(5)) for plan in plans)
+    assert (first != second).mean() > 0.8
+
+
+@pytest.mark.parametrize(
+    ("estimator", "weighting"),
+    [(None, "c-bound"), (GaussianNB(), "lambda"), (LinearDiscriminantAnalysis(), "best")],
+)
+def test_class_weights_favour_a_class_and_leave_the_count_alone(estimator, weighting):
+    rng = np.random.default_rng(0)
+    y = (rng.random(3000) < 0.12).astype(int)
+    X = rng.normal(1.5 * y)[:, None]
+    settings = {"estimator": estimator, "subsample_size": 40, "n_estimators": 30}
+    plain, weighted = (
+        fit(X, y, weighting=weighting, class_weight=weights, **settings)
+        for weights in (None, {1: 8})
+    )
+    assert weighted.predict(X[y == 1]).mean() > plain.predict(X[y == 1]).mean() + 0.05
+    votes = votes_of(fit(X, y, weighting="uniform", class_weight={1: 8}, **settings), X)
+    masks = validation_of(plan_of(weighted, X, y))
+    expected = vote_bound(weighting, votes, y, masks, weighted.weights_, 0.05)
+    assert weighted.certificate_.bound == pytest.approx(expected, rel=1e-9)
+    np.testing.assert_allclose(
+        weighted.validation_losses_, np.mean(votes != y, axis=1, where=masks)
+    )
 
 
 def test_light_voters_are_dropped_but_stay_in_the_prior():
@@ -130,10 +196,10 @@ def test_after_a_trial_on_some_rows_the_voters_are_scored_on_all(weighting):
 
 @pytest.mark.parametrize("estimator", [None, LogisticRegression(), DecisionTreeClassifier()])
 @pytest.mark.parametrize("kind", subsets.SUBSETS)
-def test_changing_a_voters_validation_rows_does_not_change_it(estimator, kind):
+def test_changing_a_voters_validation_rows_does_not_change_it(fixed_key, estimator, kind):
     X, y = blobs(150, 3, spread=2)
     settings = {"estimator": estimator, "subsets": kind, "weighting": "uniform", "n_estimators": 4}
-    settings |= {"subsample_size": 30} if kind == "random" else {}
+    settings |= {"subsample_size": 30, "class_weight": "balanced"} if kind == "random" else {}
     model = fit(X, y, **settings)
     unseen = validation_of(plan_of(model, X, y))[2]
     other_X, other_y = blobs(150, 3, spread=9, seed=1)
@@ -185,10 +251,11 @@ def test_the_guarantee_holds_against_the_exact_error(weighting):
 @pytest.mark.parametrize("preprocessor", ["auto", None])
 def test_ten_rows_work_or_are_refused_clearly(weighting, preprocessor):
     X, y = blobs(10)
-    if weighting == "tandem":
+    paired = weighting in ("tandem", "c-bound")
+    if paired:
         with pytest.raises(ValueError, match="share a validation row"):
             fit(X, y, weighting=weighting, preprocessor=preprocessor, subsample_size=8)
-    size = 2 if weighting == "tandem" else "auto"
+    size = 2 if paired else "auto"
     model = fit(X, y, weighting=weighting, preprocessor=preprocessor, subsample_size=size)
     assert 0.3 < model.certificate_.bound <= 1
     assert verify(model, X, y, refit=True)
@@ -215,7 +282,7 @@ def test_folds_partition_the_certified_rows():
     assert len({frozenset(own) for own in rows}) == 10
 
 
-def test_random_subsets_are_uniform_and_fixed_by_the_seed():
+def test_random_subsets_are_uniform_and_fixed_by_the_key(fixed_key):
     X, y = blobs(20)
     plan = plan_of(fit(X, y, subsample_size=0.25, preprocessor=None), X, y)
     rows = plan.rows(np.arange(8000))
@@ -259,10 +326,13 @@ def test_threads_and_batches_do_not_change_the_result(monkeypatch, estimator):
         "n_estimators": 9,
         "subsample_size": 40,
         "weighting": "uniform",
+        "class_weight": "balanced",
+        "metrics": "recall",
     }
     expected = fit(X, y, n_jobs=1, **settings)
     monkeypatch.setattr(trained_voters, "MEMORY_BUDGET", 2**14)
     monkeypatch.setattr(subsets, "MEMORY_BUDGET", 4 * 9000)
+    monkeypatch.setattr(ensemble, "MEMORY_BUDGET", 4 * 9000)
     model = fit(X, y, n_jobs=3, **settings)
     assert model.certificate_ == expected.certificate_
     assert (model.predict_proba(X) == expected.predict_proba(X)).all()
@@ -292,7 +362,7 @@ def test_the_default_work_is_capped():
 @every_weighting
 def test_a_frame_is_saved_loaded_and_verified(tmp_path, weighting):
     X, y = messy_frame()
-    model = fit(X, y, weighting=weighting, n_estimators=20)
+    model = fit(X, y, weighting=weighting, n_estimators=20, class_weight={y[0]: 2})
     save(model, tmp_path / "model.pbm")
     for copy in (load(tmp_path / "model.pbm"), pickle.loads(pickle.dumps(model))):
         assert (copy.predict(X) == model.predict(X)).all()
@@ -393,7 +463,10 @@ def test_voters_that_cannot_be_trained_are_reported():
         ({"subsample_size": "half"}, "subsample_size must be"),
         ({"subsample_size": 100}, "leaves no row"),
         ({"subsets": "bootstrap"}, "subsets must be"),
-        ({"weighting": "c-bound"}, "weighting must be"),
+        ({"weighting": "soft"}, "weighting must be"),
+        ({"class_weight": "even"}, "class_weight must be"),
+        ({"class_weight": {7: 2}}, "not a label"),
+        ({"metrics": "roc_auc"}, "holdout"),
         ({"subsets": "k-fold", "n_estimators": 1}, "number of folds"),
         ({"subsets": "k-fold", "subsample_size": 10}, "at least 60"),
         ({"subsets": "inverse-k-fold", "subsample_size": 50}, "at most 40"),

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from scipy.special import xlogy
+from scipy.stats import norm
 from sklearn.ensemble import (
     BaggingClassifier,
     ExtraTreesClassifier,
@@ -16,9 +16,10 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from pacbayes import bounds, certify_forest, load, save, verify
+from pacbayes import CertificateWarning, bounds, certify_forest, load, save, verify
 from pacbayes.methods.votes import forest_audit
-from pacbayes.methods.votes.voting import WEIGHTINGS
+from pacbayes.methods.votes.weighting import WEIGHTINGS
+from tests.methods.votes.expected import vote_bound
 from tests.support import blobs
 
 X, y = blobs(300, spread=1.3)
@@ -45,13 +46,12 @@ def test_the_certificate_follows_from_the_out_of_bag_votes(weighting, n_classes)
     model = certify_forest(forest, rows, labels, weighting=weighting, delta=0.1)
     votes, masks, weights = tree_votes(forest, rows), out_of_bag(forest, 1500), model.weights_
     found = bounds.vote_statistics(votes, labels, masks, weights)
-    kl, errors = max(0, xlogy(weights, 15 * weights).sum()), ((votes != labels) & masks).sum(axis=1)
-    best, delta = weights.argmax(), 0.05 if weighting == "uniform" else 0.1
-    first = bounds.first_order(found.gibbs_risk, kl, found.n1, delta, weights.max())
-    tandem = bounds.tandem(found.tandem_loss, kl, found.n2, delta)
-    single = bounds.binomial_upper(int(errors[best]), int(masks[best].sum()), delta / 15)
-    expected = {"uniform": min(first, tandem), "lambda": first, "tandem": tandem, "best": single}
-    assert model.certificate_.bound == pytest.approx(expected[weighting], rel=1e-9)
+    errors = ((votes != labels) & masks).sum(axis=1)
+    names = ["uniform", "tandem"] if weighting == "uniform" else [weighting]
+    expected = min(
+        vote_bound(own, votes, labels, masks, weights, 0.1 / len(names)) for own in names
+    )
+    assert model.certificate_.bound == pytest.approx(expected, rel=1e-9)
     assert 1 - model.score(*blobs(3000, n_classes, seed=1)) < model.certificate_.bound < 1
     assert (model.validation_losses_ == errors / masks.sum(axis=1)).all()
     assert (model.n_validation_, model.certificate_.n_reserved) == (found.n1, 0)
@@ -62,8 +62,59 @@ def test_the_tandem_bound_is_taken_where_trees_err_on_different_rows():
     rows = labels[:, None] + 0.55 * np.random.default_rng(0).normal(size=(6000, 40))
     forest = grow(rows, labels, n_estimators=30, max_depth=1, max_features=1, max_samples=300)
     certificate = certify_forest(forest, rows, labels).certificate_
-    assert (certificate.theorem, certificate.kl) == ("tandem", 0)
+    assert (certificate.theorem, certificate.kl) == ("tandem-xi", 0)
     assert [share.ways for share in certificate.delta_account] == [2]
+
+
+@pytest.mark.parametrize("weighting", ["lambda", "tandem", "c-bound"])
+def test_a_tree_that_decides_alone_has_its_own_bound(weighting):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(2, size=4000)
+    rows = rng.normal(size=(4000, 4)) + np.outer(labels, [3, 1, 1, 1])
+    forest = grow(rows, labels, n_estimators=4, max_depth=1, max_features=1, random_state=3)
+    model = certify_forest(forest, rows, labels, weighting=weighting)
+    votes, certificate = tree_votes(forest, rows), model.certificate_
+    assert (model.predict(rows) == votes[model.weights_.argmax()]).all()
+    expected = vote_bound(weighting, votes, labels, out_of_bag(forest, 4000), model.weights_, 0.05)
+    assert certificate.bound == pytest.approx(expected, rel=1e-9)
+    assert norm.cdf(-1.5) < certificate.bound < 2 * norm.cdf(-1.5)
+    assert certificate.gibbs_bound > model.weights_ @ (votes != labels).mean(axis=1)
+
+
+def test_requirements_by_class_and_subgroup_are_saved_and_verified(tmp_path):
+    rows, labels = blobs(3000)
+    forest, site = grow(rows, labels, max_depth=3), np.array(["north", "south"] * 1500)
+    asked = {"metrics": "precision", "positive": 1, "by": site}
+    model = certify_forest(forest, rows, labels, require="recall >= 0.6", **asked)
+    assert model.certificate_.passed
+    assert {found.subgroup for found in model.certificate_.guarantees} == {None, "north", "south"}
+    save(model, tmp_path / "forest.pbm")
+    assert verify(load(tmp_path / "forest.pbm"), rows, labels, by=site, refit=True)
+    strict = certify_forest(forest, rows, labels, require="recall >= 0.999", **asked)
+    assert strict.certificate_.passed is False
+
+
+@pytest.mark.parametrize(
+    "order", [np.argsort(y), np.argsort(X[:, 0]), np.argsort(y).reshape(2, -1).T.ravel()]
+)
+def test_the_best_tree_of_a_fixed_seed_on_ordered_rows_gets_a_notice(order):
+    rows, labels = X[order], y[order]
+    with pytest.warns(CertificateWarning, match="not in random order"):
+        model = certify_forest(grow(rows, labels), rows, labels, weighting="best")
+    assert any("random order" in text for text in model.certificate_.assumptions)
+    unseeded = certify_forest(grow(rows, labels, random_state=None), rows, labels, weighting="best")
+    assert "random order" not in str(unseeded.certificate_)
+
+
+@pytest.mark.parametrize(
+    ("part", "name"),
+    [("forest", "_n_samples"), ("forest", "max_samples"), ("tree", "monotonic_cst")],
+)
+def test_a_forest_from_an_older_scikit_learn_is_refused_clearly(part, name):
+    forest = grow()
+    delattr(forest if part == "forest" else forest.estimators_[0], name)
+    with pytest.raises(ValueError, match="pickled by another version"):
+        certify_forest(forest, X, y)
 
 
 def test_predict_is_the_majority_vote_and_not_the_mean_probability():

@@ -11,6 +11,7 @@ ESTIMATORS = {
     "PBGD3": "methods.pbgd.pbgd3",
     "SubsampleEnsemble": "methods.votes.ensemble",
     "CertifiedForest": "methods.votes.forest",
+    "MinCq": "methods.votes.mincq",
     "CertifiedClassifier": "methods.holdout.classifier",
 }
 # Importing a module registers its records. These load quickly; the estimators' bring in the rest.
@@ -24,6 +25,7 @@ _RECORD_MODULES = (
     "predictors.svm_voters",
     "predictors.tree_voters",
     "methods.votes.evidence",
+    "predictors.signed_vote",
     *ESTIMATORS.values(),
 )
 

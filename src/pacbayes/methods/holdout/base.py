@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from pacbayes._core import checks
 from pacbayes._core.progress import Stage
 from pacbayes.certification.estimator import CertifiedEstimator
 from pacbayes.certification.model import Measurement, TrainingResult, map_certified
@@ -62,6 +63,39 @@ def cross_fitted(
 
 class HoldOut(CertifiedEstimator):
     """A subclass trains on reserved rows, and passes the result through `_with_threshold`."""
+
+    reserve: str | int | float
+
+    def _check_reserve(self) -> None:
+        reserve: Any = self.reserve
+        checks.require(
+            checks.is_option(reserve, "auto")
+            or (checks.is_integer(reserve) and reserve >= 1)
+            or (checks.is_number(reserve) and 0 < reserve < 1),
+            "reserve",
+            reserve,
+            '"auto", a count of at least 1, or a share between 0 and 1',
+        )
+
+    def _reserve_given(self, sample: Sample) -> int | None:
+        """The number of draws that `reserve` asks for, or None for "auto"."""
+        if isinstance(self.reserve, str):
+            return None
+        if not checks.is_integer(self.reserve):
+            return int(np.clip(round(self.reserve * sample.n_draws), 1, sample.n_draws - 1))
+        counted = "rows" if sample.groups is None else "groups"
+        expected = f"less than the {sample.n_draws:,} {counted}, so that some are left to certify"
+        checks.require(self.reserve < sample.n_draws, "reserve", self.reserve, expected)
+        return int(self.reserve)
+
+    def _default_reserve(self, sample: Sample) -> int:
+        """The bound's slack falls as 1/√n, so a large sample can spare most of its rows."""
+        n = sample.n_draws
+        return min(max(n // 2, n - math.ceil(8 * n ** (2 / 3))), self._most_reserved(sample))
+
+    def _check_reserved(self, sample: Sample, trained: TrainingResult) -> None:
+        if self._reserve_given(sample) not in (None, trained.n_reserved):
+            raise ValueError("the number of reserved rows is not the one that the settings fix")
 
     def _has_scores(self) -> bool:
         return True

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import dataclasses
 import functools
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -183,15 +182,7 @@ class CertifiedClassifier(HoldOut):
     def _check_settings(self) -> None:
         checks.check_option("method", self.method, _METHODS)
         checks.check_count("max_rounds", self.max_rounds, 1)
-        reserve: Any = self.reserve
-        checks.require(
-            checks.is_option(reserve, "auto")
-            or (checks.is_integer(reserve) and reserve >= 1)
-            or (checks.is_number(reserve) and 0 < reserve < 1),
-            "reserve",
-            reserve,
-            '"auto", a count of at least 1, or a share between 0 and 1',
-        )
+        self._check_reserve()
         if self._is_frozen:
             is_plain = self.preprocessor is None or isinstance(self.preprocessor, str)
             checks.require(
@@ -224,17 +215,6 @@ class CertifiedClassifier(HoldOut):
     def _check_subgroups(self) -> None:
         if self.method != "holdout":
             raise ValueError(f"Pick-to-Learn cannot certify a subgroup. {USE_HOLD_OUT}")
-
-    def _reserve_given(self, sample: Sample) -> int | None:
-        """The number of draws that `reserve` asks for, or None for "auto"."""
-        if isinstance(self.reserve, str):
-            return None
-        if not checks.is_integer(self.reserve):
-            return int(np.clip(round(self.reserve * sample.n_draws), 1, sample.n_draws - 1))
-        counted = "rows" if sample.groups is None else "groups"
-        expected = f"less than the {sample.n_draws:,} {counted}, so that some are left to certify"
-        checks.require(self.reserve < sample.n_draws, "reserve", self.reserve, expected)
-        return int(self.reserve)
 
     def _train(self, sample: Sample) -> TrainingResult:
         n_reserved = self._reserve_given(sample)
@@ -275,11 +255,7 @@ class CertifiedClassifier(HoldOut):
         )
 
     def _train_users(self, sample: Sample, n_reserved: int | None) -> TrainingResult:
-        n = sample.n_draws
-        # The bound's slack falls as 1/√n, so a large sample can spare most of its rows.
-        n_reserved = n_reserved or min(
-            max(n // 2, n - math.ceil(8 * n ** (2 / 3))), self._most_reserved(sample)
-        )
+        n_reserved = n_reserved or self._default_reserve(sample)
         split = sample.split(n_reserved)
         Stage("Training")
         learner, first = user_learner.start_learner(
@@ -325,8 +301,7 @@ class CertifiedClassifier(HoldOut):
             or isinstance(trained.evidence, Picks) != picking
         ):
             raise ValueError(f"this model was not trained by {_METHODS[self.method]}")
-        if self._reserve_given(sample) not in (None, trained.n_reserved):
-            raise ValueError("the number of reserved rows is not the one that the settings fix")
+        self._check_reserved(sample, trained)
         measured = (_measure_picks if picking else super()._measure)(sample, trained)
         if not isinstance(model, ForeignPredictor):
             return measured

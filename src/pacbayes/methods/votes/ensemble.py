@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,25 +16,28 @@ from pacbayes._core import checks
 from pacbayes._core.progress import Stage
 from pacbayes.certificate import Certificate
 from pacbayes.certification.guards import check_estimator, depends_on_batch
-from pacbayes.certification.model import Measurement, ModelState, TrainingResult
+from pacbayes.certification.model import Measurement, ModelState, TrainingResult, map_encoded
 from pacbayes.claims import DeltaShare
-from pacbayes.data.rows import LocalRows, in_runs
+from pacbayes.data.rows import MEMORY_BUDGET, LocalRows, in_runs
 from pacbayes.data.sample import Sample
+from pacbayes.data.weights import check_class_weight, class_weights
 from pacbayes.features.choice import learn_encoder, small_reserve
 from pacbayes.features.encoding import Encoder
-from pacbayes.methods.votes import voting
+from pacbayes.methods.votes import scoring
+from pacbayes.methods.votes.claims import CheckedVote, Posterior
 from pacbayes.methods.votes.evidence import SubsampleBoard
+from pacbayes.methods.votes.scoring import PAIRED, Mistakes
 from pacbayes.methods.votes.subsets import SUBSETS, Subsets, plan_subsets
 from pacbayes.methods.votes.trained_voters import (
     TrainedCopies,
     TrainedSvms,
     TrainedVoters,
-    encoded_rows,
+    check_support,
 )
-from pacbayes.methods.votes.voting import CertifiedVote, Scores
+from pacbayes.methods.votes.voting import CertifiedVote
+from pacbayes.methods.votes.weighting import WEIGHTINGS, choose_weights
 from pacbayes.predictors.foreign import IntactEncoder
-from pacbayes.predictors.svm_voters import SvmVoters
-from pacbayes.predictors.vote import Voters, WeightedVote
+from pacbayes.predictors.vote import Voters, WeightedVote, pack_bits
 from pacbayes.wording import Note
 
 _TRIAL_ROWS = 8192
@@ -47,11 +50,11 @@ class _Option(NamedTuple):
     n: int
 
 
-class _Attempt(NamedTuple):
+class _Weighed(NamedTuple):
     merit: tuple[float, float]  # smaller is better
-    option: _Option
-    candidates: TrainedVoters
-    scores: Scores
+    kept: np.ndarray
+    weights: np.ndarray
+    losses: np.ndarray  # of all voters, without class weights
 
 
 class SubsampleEnsemble(CertifiedVote):
@@ -71,10 +74,17 @@ class SubsampleEnsemble(CertifiedVote):
         the largest being half of the rows or 4,096, and splits δ among them.
     subsets : {"random", "k-fold", "inverse-k-fold"}, default="random"
         Whether a voter trains on a random subset, on all rows but one fold, or on one fold.
-    weighting : {"lambda", "tandem", "uniform", "best"}, default="lambda"
+    weighting : {"lambda", "tandem", "c-bound", "uniform", "best"}, default="lambda"
         "lambda" minimises the PAC-Bayes-λ bound and "uniform" weights all voters equally; both
-        are certified by the first-order bound. "tandem" minimises the tandem bound, which rewards
-        voters that err on different rows. "best" keeps one voter, under a binomial bound.
+        are certified by the first-order bound. "tandem" and "c-bound" minimise the bounds of those
+        names, which reward voters that err on different rows. "best" keeps one voter, under a
+        binomial bound.
+    class_weight : dict, "balanced" or None, default=None
+        How much each class's errors count in training the voters (yours, if its `fit` takes
+        `sample_weight`) and in weighting them. The certificate still counts every row once.
+    metrics, positive, require, classes
+        As in `CertifiedClassifier`, for the error and the rates that follow from each class's
+        error: recall, specificity, precision and their like. No threshold is chosen.
     delta : float, default=0.05
         The probability that the guarantee fails.
     preprocessor : "auto", None or a transformer, default="auto"
@@ -104,6 +114,8 @@ class SubsampleEnsemble(CertifiedVote):
         As in scikit-learn.
     """
 
+    class_weight: Any = None  # older pickles lack it
+
     def __init__(
         self,
         estimator: Any = None,
@@ -112,6 +124,11 @@ class SubsampleEnsemble(CertifiedVote):
         subsample_size: int | float | str = "auto",
         subsets: str = "random",
         weighting: str = "lambda",
+        class_weight: Any = None,
+        metrics: Any = None,
+        positive: Any = None,
+        require: Any = None,
+        classes: Any = None,
         delta: float = 0.05,
         preprocessor: Any = "auto",
         random_state: Any = None,
@@ -123,6 +140,11 @@ class SubsampleEnsemble(CertifiedVote):
         self.subsample_size = subsample_size
         self.subsets = subsets
         self.weighting = weighting
+        self.class_weight = class_weight
+        self.metrics = metrics
+        self.positive = positive
+        self.require = require
+        self.classes = classes
         self.delta = delta
         self.preprocessor = preprocessor
         self.random_state = random_state
@@ -143,7 +165,8 @@ class SubsampleEnsemble(CertifiedVote):
             '"auto", a count of rows, or a share between 0 and 1',
         )
         checks.check_option("subsets", self.subsets, SUBSETS)
-        checks.check_option("weighting", self.weighting, voting.WEIGHTINGS)
+        checks.check_option("weighting", self.weighting, WEIGHTINGS)
+        check_class_weight(self.class_weight)
 
     def _leaves_rows_intact(self) -> bool:
         """Whether the user's voters get X as it came, to prepare it on their own rows."""
@@ -159,7 +182,7 @@ class SubsampleEnsemble(CertifiedVote):
         return 0 if learns_nothing else small_reserve(sample.n_draws)
 
     def _options(self, sample: Sample) -> list[_Option]:
-        """The sizes among which δ is split. They depend on the seed and the row count alone."""
+        """The sizes among which δ is split. They depend on the key and the row count alone."""
         plans = plan_subsets(
             sample,
             self._n_reserved(sample),
@@ -168,24 +191,24 @@ class SubsampleEnsemble(CertifiedVote):
             self.n_estimators,
             built_in=self.estimator is None,
         )
-        if self.weighting != "tandem":
+        if self.weighting not in PAIRED:
             return [_Option(plan, plan.n_validation) for plan in plans]
         options = []
         for plan in plans:
-            voting.check_pairs_fit(plan.n_voters, sample.rows.n_rows)
-            shared = voting.fewest_shared_rows(plan.validation(np.arange(plan.n_voters)))
+            scoring.check_pairs_fit(self.weighting, plan.n_voters, sample.rows.n_rows)
+            shared = scoring.fewest_shared_rows(plan.validation(np.arange(plan.n_voters)))
             options += [_Option(plan, shared)] * (shared > 0)
         if not options:
             raise ValueError(
-                'weighting="tandem" needs every two voters to share a validation row, and some '
-                'share none; use subsets="random" with a smaller subsample_size, or another '
-                "weighting"
+                f'weighting="{self.weighting}" needs every two voters to share a validation row, '
+                'and some share none; use subsets="random" with a smaller subsample_size, or '
+                "another weighting"
             )
         return options
 
     def _train(self, sample: Sample) -> TrainingResult:
         options = self._options(sample)
-        split, delta = options[0].subsets.split, self.delta / len(options)
+        split = options[0].subsets.split
         encoder: Encoder = IntactEncoder(sample.kinds)
         if not self._leaves_rows_intact():
             encoder = learn_encoder(self.preprocessor, sample, split.reserved)
@@ -193,112 +216,118 @@ class SubsampleEnsemble(CertifiedVote):
         is_large = len(options) > 1 and len(split.certified) > 2 * _TRIAL_ROWS
         trial = split.certified[:_TRIAL_ROWS] if is_large else None
         attempts = (self._try(option, encoder, len(options), trial) for option in options)
-        _, (subsets, n), candidates, scores = min(attempts, key=lambda attempt: attempt.merit)
+        option, candidates, weighed = min(attempts, key=lambda attempt: attempt[2].merit)
         candidates.report_failures()
         if is_large:
-            scores = self._score(subsets, encoder, np.arange(subsets.n_voters), candidates.voters)
-        kept, weights = voting.choose_weights(self.weighting, scores, n, delta)
-        voters, support_rows = candidates.pack(kept)
+            weighed = self._weigh(option, candidates, len(options))
+        subsets, (voters, support_rows) = option.subsets, candidates.pack(weighed.kept)
         board = SubsampleBoard(
-            kept, scores.losses, subsets.n_validation, subsets.size, support_rows
+            weighed.kept, weighed.losses, subsets.n_validation, subsets.size, support_rows
         )
-        vote = WeightedVote(len(sample.classes), voters, weights)
+        vote = WeightedVote(len(sample.classes), voters, weighed.weights)
         return TrainingResult(encoder, vote, board, self._n_reserved(sample))
 
     def _try(
         self, option: _Option, encoder: Encoder, n_options: int, trial: np.ndarray | None
-    ) -> _Attempt:
-        """Train and score the voters of one size."""
-        subsets = option.subsets
+    ) -> tuple[_Option, TrainedVoters, _Weighed]:
+        """Train and weigh the voters of one size."""
         candidates: TrainedVoters = (
-            TrainedSvms(subsets, encoder)
+            TrainedSvms(option.subsets, encoder, self.class_weight)
             if self.estimator is None
-            else TrainedCopies(subsets, encoder, self.estimator)
+            else TrainedCopies(option.subsets, encoder, self.class_weight, self.estimator)
         )
-        scores = self._score(
-            subsets, encoder, np.arange(subsets.n_voters), candidates.voters, trial
-        )
-        merit = (0.0, 0.0)
+        weighed = self._weigh(option, candidates, n_options, trial)
         if candidates.failures and not candidates.n_trained:
-            merit = (math.inf, -subsets.size)
-        elif n_options > 1:
-            delta = self.delta / n_options
-            kept, weights = voting.choose_weights(self.weighting, scores, option.n, delta)
-            claim = self._claim(option, n_options, scores.of(kept), weights).claim
-            # Compare Gibbs bounds: the vote's bound would favour a size where one voter dominates.
-            bound, gibbs_bound = claim.bounds_at(self.delta)
-            merit = (bound if gibbs_bound is None else gibbs_bound, claim.empirical_risk or 0.0)
-        return _Attempt(merit, option, candidates, scores)
+            weighed = weighed._replace(merit=(math.inf, -option.subsets.size))
+        return option, candidates, weighed
 
-    def _score(
+    def _weigh(
         self,
-        subsets: Subsets,
-        encoder: Encoder,
-        numbers: np.ndarray,
-        pack: Callable[[np.ndarray], Voters],
+        option: _Option,
+        candidates: TrainedVoters,
+        n_options: int,
         trial: np.ndarray | None = None,
-    ) -> Scores:
-        """Score the voters with these numbers, by batches. `pack` takes places in that list."""
-        stage = Stage(f"Scoring voters of {subsets.size:,} rows", len(numbers))
-        rows, labels = subsets.sample.rows, subsets.sample.labels
-        if trial is not None:
-            rows, labels = LocalRows(rows.take(trial)), labels[trial]
-        pairs, parts = self.weighting == "tandem", []
-        batch_size = len(numbers) if pairs else subsets.voters_at_once
-        for places in in_runs(np.arange(len(numbers)), batch_size):
-            voters, validation = pack(places), subsets.validation(numbers[places], trial)
-            parts.append(voting.score(rows, labels, encoder, voters, validation, pairs=pairs))
-            stage.advance(len(places))
-        errors = np.concatenate([part.errors for part in parts])
-        return Scores(errors, np.concatenate([part.counts for part in parts]), parts[0].pair_losses)
+    ) -> _Weighed:
+        """Score all voters of one size, on all rows or a trial's, and minimise the bound."""
+        subsets, sample, theorem = option.subsets, option.subsets.sample, WEIGHTINGS[self.weighting]
+        everyone = np.arange(subsets.n_voters)
+        run = functools.partial(
+            _mistakes, subsets, candidates.encoder, everyone, candidates.voters, trial
+        )
+        usable = sample.labels[subsets.split.usable]
+        by_class = class_weights(self.class_weight, sample.classes, usable)
+        if by_class is None:
+            n, objective = option.n, scoring.score(run(), theorem)
+            losses = objective.losses
+        else:
+            # Weights of mean 1 leave a mean as noisy as that of n/mean(weight²) equal rows.
+            share = 1 / float(np.mean(by_class[usable] ** 2))
+            labels = sample.labels if trial is None else sample.labels[trial]
+            strata = [(share * w, pack_bits(labels == label)) for label, w in enumerate(by_class)]
+            found = list(run()) if subsets.n_voters * len(labels) <= MEMORY_BUDGET else []
+            n = max(1, round(share * option.n))
+            objective = scoring.score(found or run(), theorem, strata)
+            losses = scoring.score(found or run(), "first-order").losses
+        delta = self.delta / n_options
+        kept, weights = choose_weights(self.weighting, objective, n, delta, sample.recipe)
+        claim = self._posterior(subsets, weights, n_options).claim(theorem, objective.of(kept), n)
+        bound, gibbs_bound = claim.bounds_at(self.delta)
+        # Compare Gibbs bounds: the vote's bound would favour a size where one voter dominates.
+        merit = bound if gibbs_bound is None else gibbs_bound
+        return _Weighed((merit, claim.empirical_risk or 0.0), kept, weights, losses)
 
-    def _measure(self, sample: Sample, trained: TrainingResult) -> Measurement:
-        vote, board = trained.predictor, trained.evidence
+    def _posterior(self, subsets: Subsets, weights: np.ndarray, n_options: int) -> Posterior:
+        account = (DeltaShare("the choice of subsample size", n_options),)
+        facts = {"subsample_size": subsets.size}
+        return Posterior(weights, subsets.n_voters, subsets.sample.recipe, account, facts)
+
+    def _check_vote(self, sample: Sample, trained: TrainingResult) -> CheckedVote:
+        vote, board, encoder = trained.predictor, trained.evidence, trained.encoder
         if not (isinstance(vote, WeightedVote) and isinstance(board, SubsampleBoard)):
             raise ValueError("the model's arrays are not those of a SubsampleEnsemble")
-        options = self._options(sample)
+        plans = [option.subsets for option in self._options(sample)]
         stored = (board.subsample_size, len(board.losses), board.n_validation)
-        matching = [
-            option
-            for option in options
-            if (option.subsets.size, option.subsets.n_voters, option.subsets.n_validation) == stored
-        ]
+        matching = [own for own in plans if (own.size, own.n_voters, own.n_validation) == stored]
         if not matching or trained.n_reserved != self._n_reserved(sample):
             raise ValueError("the model's settings do not give its voters on this many rows")
-        subsets = matching[0].subsets
+        subsets, kept, rows = matching[0], board.kept, sample.rows
         if self.estimator is None:
-            _check_support(subsets, trained.encoder, vote.voters, board)
+            check_support(subsets, encoder, vote.voters, board)
+        Stage(f"Scoring voters of {subsets.size:,} rows")
+        if len(kept) * rows.n_rows <= MEMORY_BUDGET:
+            wrong, predicted = scoring.find_mistakes_and_predict(rows, sample.labels, encoder, vote)
+            found = [Mistakes(wrong, subsets.validation(kept))]
+        else:
+            found, predicted = [], np.concatenate(map_encoded(rows, encoder, vote.predict))
 
-        def pack(places: np.ndarray) -> Voters:
-            whole = len(places) == len(board.kept)
-            return vote.voters if whole else vote.voters.part(places[0], places[-1] + 1)
+        def part(places: np.ndarray) -> Voters:
+            return vote.voters.part(places[0], places[-1] + 1)
 
-        scores = self._score(subsets, trained.encoder, board.kept, pack)
-        measured = self._claim(matching[0], len(options), scores, vote.weights)
-        encoder, certified = trained.encoder, subsets.split.certified
-        if self.estimator is not None and depends_on_batch(
-            lambda table: vote.voters.part(0, 4).votes(encoder.transform(table)).T,
+        batches = in_runs(np.arange(subsets.n_voters), subsets.voters_at_once)
+        return CheckedVote(
+            self._posterior(subsets, vote.weights, len(plans)),
+            (WEIGHTINGS[self.weighting],),
+            self.delta,
+            lambda: found or _mistakes(subsets, encoder, kept, part),
+            functools.partial(map, subsets.validation, list(batches)),
+            predicted[subsets.split.certified],
+        )
+
+    def _measure(self, sample: Sample, trained: TrainingResult) -> Measurement:
+        checked = self._check_vote(sample, trained)
+        size = f"each trained on {checked.posterior.facts['subsample_size']:,} rows"
+        if self.estimator is None:
+            return checked.measurement(f"RBF SVMs, {size}", (), ())
+        vote: Any = trained.predictor
+        depends = depends_on_batch(
+            lambda table: vote.voters.part(0, 4).votes(trained.encoder.transform(table)).T,
             sample,
-            certified,
-        ):
-            return dataclasses.replace(measured, notices=(Note("not-row-wise"),))
-        return measured
-
-    def _claim(
-        self, option: _Option, n_options: int, scores: Scores, weights: np.ndarray
-    ) -> Measurement:
-        built_in = self.estimator is None
-        name = "RBF SVMs" if built_in else f"copies of {type(self.estimator).__name__}"
-        return voting.vote_claim(
-            self.weighting,
-            scores,
-            weights,
-            n_voters=option.subsets.n_voters,
-            n=option.n,
-            voters_are=f"{name}, each trained on {option.subsets.size:,} rows",
-            account=(DeltaShare("the choice of subsample size", n_options),),
-            assumptions=() if built_in else (Note("own-rows-only"),),
-            subsample_size=option.subsets.size,
+            sample.split(trained.n_reserved).certified,
+        )
+        return checked.measurement(
+            f"copies of {type(self.estimator).__name__}, {size}",
+            (Note("own-rows-only"),),
+            (Note("not-row-wise"),) * depends,
         )
 
     def _restore(self, fitted: ModelState, certificate: Certificate) -> None:
@@ -318,25 +347,19 @@ class SubsampleEnsemble(CertifiedVote):
         return tags
 
 
-def _check_support(subsets: Subsets, encoder: Encoder, voters: Any, board: SubsampleBoard) -> None:
-    """Raise ValueError unless every support vector is a row that its voter may train on."""
-    numbers, n_rows = board.support_rows, subsets.sample.rows.n_rows
-    if not (
-        isinstance(voters, SvmVoters)
-        and len(numbers) == voters.support.shape[0]
-        and (numbers < n_rows).all()
-    ):
-        raise ValueError("the model's support vectors do not come from these rows")
-    if len(numbers):
-        rows = encoded_rows(subsets, encoder, numbers)
-        if rows.shape != voters.support.shape or not (
-            abs(rows - voters.support).max() <= 1e-9 * abs(rows).max()
-        ):
-            raise ValueError("the model's support vectors differ from the rows that they name")
-    pointers = voters.coefficients.indptr[:: voters.biases.shape[1]]
-    for part in in_runs(np.arange(len(voters)), subsets.voters_at_once):
-        own = np.sort(subsets.rows(board.kept[part]), axis=1) + n_rows * part[:, None]
-        columns = voters.coefficients.indices[pointers[part[0]] : pointers[part[-1] + 1]]
-        used = numbers[columns] + n_rows * part.repeat(np.diff(pointers)[part])
-        if (own.take(np.searchsorted(own.ravel(), used), mode="clip") != used).any():
-            raise ValueError("a voter has a support vector that is not one of its own rows")
+def _mistakes(
+    subsets: Subsets,
+    encoder: Encoder,
+    numbers: np.ndarray,
+    pack: Callable[[np.ndarray], Voters],
+    trial: np.ndarray | None = None,
+) -> Iterator[Mistakes]:
+    """Run the voters with these numbers, by batches. `pack` takes places in that list."""
+    stage = Stage(f"Scoring voters of {subsets.size:,} rows", len(numbers))
+    rows, labels = subsets.sample.rows, subsets.sample.labels
+    if trial is not None:
+        rows, labels = LocalRows(rows.take(trial)), labels[trial]
+    for places in in_runs(np.arange(len(numbers)), subsets.voters_at_once):
+        wrong = scoring.find_mistakes(rows, labels, encoder, pack(places))
+        stage.advance(len(places))
+        yield Mistakes(wrong, subsets.validation(numbers[places], trial))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 from typing import Any
 
@@ -14,16 +13,18 @@ from pacbayes._core import checks
 from pacbayes._core.parallel import run_threads
 from pacbayes._core.progress import Stage
 from pacbayes.certification.model import Measurement, TrainingResult, map_encoded
-from pacbayes.claims import DeltaShare
 from pacbayes.data.rows import Matrix, stack_rows
 from pacbayes.data.sample import Sample
 from pacbayes.features.encoding import Encoder
-from pacbayes.methods.votes import forest_audit, voting
+from pacbayes.methods.votes import forest_audit, scoring
+from pacbayes.methods.votes.claims import CheckedVote, Posterior
 from pacbayes.methods.votes.evidence import Scoreboard
+from pacbayes.methods.votes.scoring import PAIRED, Mistakes
 from pacbayes.methods.votes.voting import CertifiedVote
+from pacbayes.methods.votes.weighting import WEIGHTINGS, choose_weights
 from pacbayes.predictors.tree_voters import ForestEncoder, TreeVoters
 from pacbayes.predictors.trees import pack_trees
-from pacbayes.predictors.vote import WeightedVote, pack_bits
+from pacbayes.predictors.vote import WeightedVote, pack_bits, unpack_bits
 from pacbayes.wording import Note
 
 _TREES = {kind.__name__: kind for kind in (DecisionTreeClassifier, ExtraTreeClassifier)}
@@ -42,6 +43,10 @@ def certify_forest(
     *,
     delta: float = 0.05,
     weighting: str = "uniform",
+    metrics: Any = None,
+    positive: Any = None,
+    by: Any = None,
+    require: Any = None,
     groups: Any = None,
     n_jobs: int | None = None,
 ) -> CertifiedForest:
@@ -59,11 +64,14 @@ def certify_forest(
         The rows that it was fitted on, in the same order.
     delta : float, default=0.05
         The probability that the guarantee fails.
-    weighting : {"uniform", "tandem", "lambda", "best"}, default="uniform"
+    weighting : {"uniform", "tandem", "c-bound", "lambda", "best"}, default="uniform"
         "uniform" is the plain majority vote, under the smaller of the first-order and tandem
-        bounds at half of δ each. "tandem" reweights the trees for the tandem bound, at little or no
-        cost in accuracy. "lambda" and "best" give tighter bounds, but for a few trees or one,
-        which predict much worse than the forest.
+        bounds at half of δ each. "tandem" and "c-bound" reweight the trees for the bounds of
+        those names, at little or no cost in accuracy. "lambda" and "best" give tighter bounds, but
+        for a few trees or one, which predict much worse than the forest.
+    metrics, positive, by, require
+        As in `certify`, for the error and the rates that follow from each class's error: recall,
+        specificity, precision and their like.
     groups : None
         Groups are refused, because bags ignore them.
     n_jobs : int, optional
@@ -93,11 +101,15 @@ def certify_forest(
         tree_settings=tuple(settings.items()),
         tree_seeds=tuple(int(tree.random_state) for tree in forest.estimators_),
         bag_size=forest_audit.bag_size(forest),
+        fixed_seed=forest.random_state is not None,
         weighting=weighting,
+        metrics=metrics,
+        positive=positive,
+        require=require,
         delta=delta,
         n_jobs=n_jobs,
     )
-    return model._fit(X, y, groups, train=functools.partial(model._train, forest=forest))
+    return model._fit(X, y, groups, by, train=functools.partial(model._train, forest=forest))
 
 
 class CertifiedForest(CertifiedVote):
@@ -107,6 +119,7 @@ class CertifiedForest(CertifiedVote):
     random_state = 0  # nothing is drawn from it: each tree has a seed of its own
     verbose = 0
     _shuffles = False
+    fixed_seed = False  # whether the forest had a random_state; older models do not say
 
     def __init__(
         self,
@@ -115,7 +128,11 @@ class CertifiedForest(CertifiedVote):
         tree_settings: tuple[tuple[str, Any], ...],
         tree_seeds: tuple[int, ...],
         bag_size: int,
+        fixed_seed: bool = False,
         weighting: str = "uniform",
+        metrics: Any = None,
+        positive: Any = None,
+        require: Any = None,
         delta: float = 0.05,
         n_jobs: int | None = None,
     ) -> None:
@@ -123,7 +140,11 @@ class CertifiedForest(CertifiedVote):
         self.tree_settings = tree_settings
         self.tree_seeds = tree_seeds
         self.bag_size = bag_size
+        self.fixed_seed = fixed_seed
         self.weighting = weighting
+        self.metrics = metrics
+        self.positive = positive
+        self.require = require
         self.delta = delta
         self.n_jobs = n_jobs
 
@@ -131,7 +152,7 @@ class CertifiedForest(CertifiedVote):
         return f"CertifiedForest({len(self.tree_seeds)} trees, weighting={self.weighting!r})"
 
     def _check_settings(self) -> None:
-        checks.check_option("weighting", self.weighting, voting.WEIGHTINGS)
+        checks.check_option("weighting", self.weighting, WEIGHTINGS)
         checks.check_option("tree", self.tree, _TREES)
         checks.check_count("bag_size", self.bag_size, 1)
         seeds = self.tree_seeds
@@ -144,29 +165,23 @@ class CertifiedForest(CertifiedVote):
         return np.bincount(forest_audit.bag(seed, n_rows, self.bag_size), minlength=n_rows)
 
     def _out_of_bag(self, sample: Sample) -> tuple[np.ndarray, int, int]:
-        """Every tree's out-of-bag rows as packed bits, and the fewest for a tree and for a pair.
-
-        The last is 0 if pairs are not needed or do not fit in memory. All three depend on the seeds
-        and the row count alone.
-        """
-        from pacbayes.methods.votes.vote_loops import count_bits
-
-        n_rows, n_trees = sample.rows.n_rows, len(self.tree_seeds)
-        fewest = fewest_shared = 0
+        """Each tree's out-of-bag rows as packed bits, the fewest of those, and the theorem's n."""
+        if sample.groups is not None:
+            raise ValueError(_NO_GROUPS)
+        n_rows, fewest = sample.rows.n_rows, 0
         if self.bag_size <= _MOST_DRAWS_PER_ROW * n_rows:
             masks = (self._bag_counts(seed, n_rows) == 0 for seed in self.tree_seeds)
             validation = np.array([pack_bits(mask) for mask in masks])
-            fewest = int(count_bits(validation).min())
+            fewest = scoring.fewest_rows(validation)
         if not fewest:
             raise ValueError("a tree has no out-of-bag row; use more rows or a smaller max_samples")
-        if self.weighting == "tandem":
-            voting.check_pairs_fit(n_trees, n_rows)
-        if self.weighting in ("tandem", "uniform") and n_trees <= voting.most_paired_voters(n_rows):
-            fewest_shared = voting.fewest_shared_rows(validation)
-        if self.weighting == "tandem" and not fewest_shared:
+        if self.weighting not in PAIRED:
+            return validation, fewest, fewest
+        scoring.check_pairs_fit(self.weighting, len(validation), n_rows)
+        if not (fewest_shared := scoring.fewest_shared_rows(validation)):
             raise ValueError(
-                'weighting="tandem" needs every two trees to share an out-of-bag row, and some '
-                "share none; use more rows, a smaller max_samples or another weighting"
+                f'weighting="{self.weighting}" needs every two trees to share an out-of-bag row, '
+                "and some share none; use more rows, a smaller max_samples or another weighting"
             )
         return validation, fewest, fewest_shared
 
@@ -200,53 +215,55 @@ class CertifiedForest(CertifiedVote):
             raise ValueError(_NO_GROUPS)
         encoder, n_classes = ForestEncoder(sample.kinds), len(sample.classes)
         trees = self._trees(sample, encoder, forest)
-        validation, fewest, fewest_shared = self._out_of_bag(sample)
+        validation, fewest, n = self._out_of_bag(sample)
 
         def pack(numbers: Any) -> TreeVoters:
             chosen = [trees[number] for number in numbers]
             return TreeVoters(n_classes, pack_trees(chosen, len(sample.kinds), n_classes))
 
-        voters, pairs = pack(range(len(trees))), self.weighting == "tandem"
-        scores = voting.score(sample.rows, sample.labels, encoder, voters, validation, pairs=pairs)
-        n = fewest_shared if pairs else fewest
-        kept, weights = voting.choose_weights(self.weighting, scores, n, self.delta)
+        voters = pack(range(len(trees)))
+        wrong = scoring.find_mistakes(sample.rows, sample.labels, encoder, voters)
+        scores = scoring.score([Mistakes(wrong, validation)], WEIGHTINGS[self.weighting])
+        kept, weights = choose_weights(self.weighting, scores, n, self.delta, sample.recipe)
         vote = WeightedVote(n_classes, voters if len(kept) == len(trees) else pack(kept), weights)
         return TrainingResult(encoder, vote, Scoreboard(kept, scores.losses, fewest), 0)
 
-    def _measure(self, sample: Sample, trained: TrainingResult) -> Measurement:
-        vote, board = trained.predictor, trained.evidence
+    def _check_vote(self, sample: Sample, trained: TrainingResult) -> CheckedVote:
+        vote, board, rows = trained.predictor, trained.evidence, sample.rows
         if not (isinstance(vote, WeightedVote) and isinstance(board, Scoreboard)):
             raise ValueError("the model's arrays are not those of a forest")
-        if sample.groups is not None:
-            raise ValueError(_NO_GROUPS)
-        validation, fewest, fewest_shared = self._out_of_bag(sample)
-        if (len(board.losses), board.n_validation, trained.n_reserved) != (
-            len(validation),
-            fewest,
-            0,
-        ):
+        validation, fewest, _ = self._out_of_bag(sample)
+        n_trees = len(validation)
+        if (len(board.losses), board.n_validation, trained.n_reserved) != (n_trees, fewest, 0):
             raise ValueError("the model's settings do not give its bags on this many rows")
-        own, pairs = validation[board.kept], fewest_shared > 0
-        scores = voting.score(
-            sample.rows, sample.labels, trained.encoder, vote.voters, own, pairs=pairs
+        theorems: tuple[str, ...] = (WEIGHTINGS[self.weighting],)
+        if self.weighting == "uniform" and n_trees <= scoring.most_paired_voters(rows.n_rows):
+            theorems += ("tandem",)
+        wrong, predicted = scoring.find_mistakes_and_predict(
+            rows, sample.labels, trained.encoder, vote
         )
-        theorems = [(scores, fewest_shared)] if fewest_shared else []
-        if self.weighting != "tandem":
-            theorems.insert(0, (dataclasses.replace(scores, pair_losses=None), fewest))
-        claims = [
-            voting.vote_claim(
-                self.weighting,
-                own_scores,
-                vote.weights,
-                n_voters=len(validation),
-                n=n,
-                voters_are="trees, each scored on its out-of-bag rows",
-                account=(DeltaShare("the choice of bound", len(theorems)),),
-                assumptions=(Note("forest-not-tuned"),),
-            )
-            for own_scores, n in theorems
-        ]
-        return min(claims, key=lambda measured: measured.claim.bounds_at(self.delta)[0])
+        return CheckedVote(
+            Posterior(vote.weights, n_trees, sample.recipe),
+            theorems,
+            self.delta,
+            lambda: [Mistakes(wrong, validation[board.kept])],
+            lambda: [validation],
+            predicted[sample.split(0).certified],
+        )
+
+    def _measure(self, sample: Sample, trained: TrainingResult) -> Measurement:
+        checked = self._check_vote(sample, trained)
+        assumptions, notices = [Note("forest-not-tuned")], []
+        if self.fixed_seed:
+            assumptions.append(Note("forest-seed"))
+        # The other theorems have room to spare for lopsided bags; see benchmarks/forest_order.py.
+        if self.fixed_seed and self.weighting == "best":
+            (tree,) = checked.mistakes()
+            wrong, unseen = (unpack_bits(bits[0]) for bits in tree)
+            if any(map(forest_audit.shows_order, (sample.labels, wrong[unseen]))):
+                notices.append(Note("ordered-bags"))
+        name = "trees, each scored on its out-of-bag rows"
+        return checked.measurement(name, tuple(assumptions), tuple(notices))
 
     def _method_name(self) -> str:
         return "certify_forest"

@@ -44,6 +44,18 @@ def check_set_up(forest: Any) -> None:
     """Raise ValueError, naming the setting at fault, unless the set-up is known not to leak."""
     _check_type(forest)
     check_is_fitted(forest)
+    try:
+        _check_settings(forest)
+        bag_size(forest)
+    except AttributeError as error:
+        _refuse(
+            f"it lacks what scikit-learn {sklearn.__version__} records ({error}), so it seems to "
+            "have been pickled by another version, and its bags cannot be replayed",
+            f"Fit it again with this version, or {_OTHERWISE}",
+        )
+
+
+def _check_settings(forest: Any) -> None:
     root = forest.estimators_[0].tree_
     no_repeats = root.n_node_samples[0] == root.weighted_n_node_samples[0]
     if not forest.bootstrap or (forest.max_samples is None and no_repeats):
@@ -133,6 +145,19 @@ def check_missing_values(rows: Matrix) -> None:
             "row may change a tree",
             f"Fit it with scikit-learn 1.9 or later, or {_OTHERWISE}",
         )
+
+
+def shows_order(codes: np.ndarray) -> bool:
+    """Whether neighbours agree far more or less often than in a random order (a runs test)."""
+    n = len(codes)
+    if n < 2:
+        return False
+    counts = np.bincount(codes).astype(float)
+    expected = float(counts @ (counts - 1)) / (n * (n - 1))
+    excess = np.count_nonzero(codes[1:] == codes[:-1]) - (n - 1) * expected
+    # The count's variance is about n·(Σp² − 2Σp³ + (Σp²)²). Flag it from four deviations.
+    squares, cubes = ((counts / n) ** 2).sum(), ((counts / n) ** 3).sum()
+    return bool(abs(excess) > 1 + 4 * np.sqrt(max(0.0, n * (squares - 2 * cubes + squares**2))))
 
 
 def bag_size(forest: Any) -> int:

@@ -17,6 +17,7 @@ SETTINGS = np.array([(1 / 4, 8), (1, 64), (1 / 16, 64), (1, 4), (1 / 4, 128), (1
 
 LARGEST_GRAM = 4608  # more rows than this go to LIBSVM, which needs no r × r array
 _TOLERANCE = 1e-3
+_LEAST_WEIGHT = 1e-6  # the solver needs each coefficient to have room to move
 _STEPS_PER_ROW = 100
 _CELLS_AT_ONCE = 2**17
 _ABSENT = -1e30  # the bias of a spare machine, which must never win
@@ -35,9 +36,17 @@ class SmallSvms(NamedTuple):
 
 
 def train_svms(
-    table: Matrix, labels: np.ndarray, n_classes: int, subsets: np.ndarray, numbers: np.ndarray
+    table: Matrix,
+    labels: np.ndarray,
+    n_classes: int,
+    subsets: np.ndarray,
+    numbers: np.ndarray,
+    row_weights: np.ndarray | None = None,
 ) -> SmallSvms:
-    """One voter for each row of `subsets`, which lists rows of the table. `numbers` name them."""
+    """One voter for each row of `subsets`, which lists rows of the table. `numbers` name them.
+
+    `row_weights`, of the same shape as `subsets`, multiply the cost of each row's error.
+    """
     size = subsets.shape[1]
     width = 0 if sp.issparse(table) else table.shape[1]
     step = 1 if size > LARGEST_GRAM else max(1, _CELLS_AT_ONCE // (size * max(size, width)))
@@ -45,6 +54,8 @@ def train_svms(
     own_labels = labels[subsets].astype(np.int64)
     machine_classes = _machine_classes(own_labels, n_classes)
     factors, costs = np.ascontiguousarray(SETTINGS[numbers % len(SETTINGS)].T)
+    scales = 1.0 if row_weights is None else np.maximum(row_weights, _LEAST_WEIGHT)
+    costs = costs[:, None] * np.broadcast_to(scales, subsets.shape)
     solve = _solve_batch if size <= LARGEST_GRAM else _solve_large
     gammas, biases = np.empty(len(subsets)), np.empty(machine_classes.shape)
     values, columns, counts = [], [], []
@@ -141,7 +152,8 @@ def _solve_large(
         if positive.all() or not positive.any():
             biases[0, machine] = 1.0 if positive[0] else -1.0
             continue
-        svm = SVC(C=costs[0], gamma=gammas[0], tol=_TOLERANCE, random_state=0).fit(rows, positive)
+        svm = SVC(C=1.0, gamma=gammas[0], tol=_TOLERANCE, random_state=0)
+        svm.fit(rows, positive, sample_weight=costs[0])
         betas[0, machine, svm.support_] = dense(svm.dual_coef_)[0]
         biases[0, machine] = svm.intercept_[0]
     return gammas, betas, biases

@@ -1,7 +1,7 @@
 """Sequential minimal optimisation for a batch of small SVMs. Import this lazily.
 
 With β = y·α the dual is to maximise Σ y·β − βᵀKβ/2, subject to Σ β = 0 and each β between 0 and
-y·C. Pairs are chosen by second-order gain (Fan, Chen and Lin, 2005), as in LIBSVM.
+y times its row's cost. Pairs are chosen by second-order gain (Fan, Chen and Lin, 2005).
 """
 
 from __future__ import annotations
@@ -65,7 +65,7 @@ def kernel_exponents(distances: np.ndarray, gammas: np.ndarray) -> np.ndarray:
 def _solve(
     gram: np.ndarray,
     positive: np.ndarray,
-    cost: float,
+    costs: np.ndarray,
     tolerance: float,
     max_steps: int,
     beta: np.ndarray,
@@ -92,7 +92,7 @@ def _solve(
             break
         j = best & _PLACE
         row_j = gram[j]
-        high_i, low_j = cost if positive[i] else 0.0, 0.0 if positive[j] else -cost
+        high_i, low_j = costs[i] if positive[i] else 0.0, 0.0 if positive[j] else -costs[j]
         room_i, room_j = high_i - beta[i], beta[j] - low_j
         step = min((top - slope[j]) / max(2.0 - 2.0 * row_i[j], 1e-12), room_i, room_j)
         beta[i] = high_i if step == room_i else beta[i] + step

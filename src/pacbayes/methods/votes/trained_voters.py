@@ -8,12 +8,13 @@ import functools
 import math
 import threading
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.exceptions import FitFailedWarning
 from sklearn.svm import LinearSVC
+from sklearn.utils.validation import has_fit_parameter
 
 from pacbayes._core.checks import is_option
 from pacbayes._core.progress import Stage
@@ -21,7 +22,9 @@ from pacbayes._core.records import Foreign
 from pacbayes.data.dask import run_tasks
 from pacbayes.data.rows import BLOCK_ROWS, MEMORY_BUDGET, Matrix, in_runs, select_rows
 from pacbayes.data.shuffle import Stream, keys
+from pacbayes.data.weights import class_weights
 from pacbayes.features.encoding import Encoder, seeded_clone
+from pacbayes.methods.votes.evidence import SubsampleBoard
 from pacbayes.methods.votes.small_svms import SmallSvms, train_svms
 from pacbayes.methods.votes.subsets import Subsets
 from pacbayes.predictors.foreign import fit_on_labels_or_codes
@@ -30,7 +33,12 @@ from pacbayes.predictors.vote import ForeignVoters, Voters
 
 _KERNEL_CELLS_PER_TASK = 2**20
 _ONE_AT_A_TIME = threading.Lock()
-_Task = tuple[np.ndarray, np.ndarray]  # voters' numbers, and their rows' places in the shared table
+
+
+class _Task(NamedTuple):
+    voters: np.ndarray  # their numbers
+    places: np.ndarray  # (n_voters, size) their rows' places in the shared table
+    row_weights: np.ndarray | None  # (n_voters, size)
 
 
 def encoded_rows(subsets: Subsets, encoder: Encoder, numbers: np.ndarray) -> Matrix:
@@ -42,8 +50,8 @@ def encoded_rows(subsets: Subsets, encoder: Encoder, numbers: np.ndarray) -> Mat
 class TrainedVoters(abc.ABC):
     """All voters of one family of subsets."""
 
-    def __init__(self, subsets: Subsets, encoder: Encoder) -> None:
-        self.subsets, self.encoder = subsets, encoder
+    def __init__(self, subsets: Subsets, encoder: Encoder, class_weight: Any) -> None:
+        self.subsets, self.encoder, self.class_weight = subsets, encoder, class_weight
         self.n_classes = len(subsets.sample.classes)
         self.failures: list[str] = []  # why some voters could not be trained
         self.n_trained = subsets.n_voters  # those that needed training and got it
@@ -69,6 +77,17 @@ class TrainedVoters(abc.ABC):
             stacklevel=4,
         )
 
+    def _row_weights(self, rows: np.ndarray) -> np.ndarray | None:
+        """The class weights of each voter's rows. "balanced" counts its own labels alone."""
+        if self.class_weight is None:
+            return None
+        sample, weights = self.subsets.sample, []
+        for own in sample.labels[rows]:
+            by_class = class_weights(self.class_weight, sample.classes, own)
+            assert by_class is not None
+            weights.append(by_class[own] if by_class[own].any() else np.ones(len(own)))
+        return np.array(weights)
+
     def _train(self, function: Any, per_task: int, *shared: Any) -> list[tuple[np.ndarray, Any]]:
         """`function(task, table, labels, *shared)` for all voters, with each table's row numbers.
 
@@ -88,7 +107,10 @@ class TrainedVoters(abc.ABC):
             used = sample.mask(rows)
             numbers, places = np.flatnonzero(used), (np.cumsum(used) - 1)[rows]
             table = encoded_rows(subsets, self.encoder, numbers)
-            tasks = [(voters[at], places[at]) for at in in_runs(np.arange(len(voters)), per_task)]
+            tasks = [
+                _Task(voters[at], places[at], self._row_weights(rows[at]))
+                for at in in_runs(np.arange(len(voters)), per_task)
+            ]
             done = run_tasks(function, tasks, table, sample.labels[numbers], stage, *shared)
             results += [(numbers, result) for result in done]
         return results
@@ -97,17 +119,16 @@ class TrainedVoters(abc.ABC):
 def _train_svms(
     task: _Task, table: Matrix, labels: np.ndarray, stage: Stage, n_classes: int
 ) -> SmallSvms:
-    voters, places = task
-    svms = train_svms(table, labels, n_classes, places, voters)
-    stage.advance(len(voters))
+    svms = train_svms(table, labels, n_classes, task.places, task.voters, task.row_weights)
+    stage.advance(len(task.voters))
     return svms
 
 
 class TrainedSvms(TrainedVoters):
     """The built-in voters."""
 
-    def __init__(self, subsets: Subsets, encoder: Encoder) -> None:
-        super().__init__(subsets, encoder)
+    def __init__(self, subsets: Subsets, encoder: Encoder, class_weight: Any) -> None:
+        super().__init__(subsets, encoder, class_weight)
         per_task = min(512, _KERNEL_CELLS_PER_TASK // subsets.size**2)
         results = self._train(_train_svms, per_task, self.n_classes)
         gammas, matrices, biases, classes = zip(*(svms for _, svms in results), strict=True)
@@ -140,6 +161,30 @@ class TrainedSvms(TrainedVoters):
         return packed, numbers
 
 
+def check_support(subsets: Subsets, encoder: Encoder, voters: Any, board: SubsampleBoard) -> None:
+    """Raise ValueError unless every support vector is a row that its voter may train on."""
+    numbers, n_rows = board.support_rows, subsets.sample.rows.n_rows
+    if not (
+        isinstance(voters, SvmVoters)
+        and len(numbers) == voters.support.shape[0]
+        and (numbers < n_rows).all()
+    ):
+        raise ValueError("the model's support vectors do not come from these rows")
+    if len(numbers):
+        rows = encoded_rows(subsets, encoder, numbers)
+        if rows.shape != voters.support.shape or not (
+            abs(rows - voters.support).max() <= 1e-9 * abs(rows).max()
+        ):
+            raise ValueError("the model's support vectors differ from the rows that they name")
+    pointers = voters.coefficients.indptr[:: voters.biases.shape[1]]
+    for part in in_runs(np.arange(len(voters)), subsets.voters_at_once):
+        own = np.sort(subsets.rows(board.kept[part]), axis=1) + n_rows * part[:, None]
+        columns = voters.coefficients.indices[pointers[part[0]] : pointers[part[-1] + 1]]
+        used = numbers[columns] + n_rows * part.repeat(np.diff(pointers)[part])
+        if (own.take(np.searchsorted(own.ravel(), used), mode="clip") != used).any():
+            raise ValueError("a voter has a support vector that is not one of its own rows")
+
+
 def _shares_a_generator(estimator: Any) -> bool:
     """LIBLINEAR and LIBSVM draw from one generator a process, so threads would mix their draws."""
     parts = [estimator, *estimator.get_params().values()]
@@ -165,21 +210,22 @@ def _train_foreign(
     results: list[tuple[Foreign | int, str | None]] = []
     turn = _ONE_AT_A_TIME if _shares_a_generator(estimator) else contextlib.nullcontext()
 
-    def fit_copy(own_seed: int, places: np.ndarray, y: np.ndarray) -> Any:
-        voter = seeded_clone(estimator, own_seed)
+    def fit_copy(own_seed: int, at: int, y: np.ndarray) -> Any:
+        voter, places = seeded_clone(estimator, own_seed), task.places[at]
+        weights = {} if task.row_weights is None else {"sample_weight": task.row_weights[at]}
         with turn:
-            voter.fit(select_rows(table, places), y)
+            voter.fit(select_rows(table, places), y, **weights)
         voter.predict(select_rows(table, places[:1]))  # k-NN with too few rows fails only here
         return voter
 
-    for key, places in zip(keys(seed, Stream.VOTER_SETTINGS, task[0]), task[1], strict=True):
-        counts = np.bincount(labels[places])
+    for at, key in enumerate(keys(seed, Stream.VOTER_SETTINGS, task.voters)):
+        own = labels[task.places[at]]
+        counts = np.bincount(own)
         member: Foreign | int = int(counts.argmax())
         failure = None
-        if counts.max() < len(places):
+        if counts.max() < len(own):
             try:
-                own = labels[places]
-                fit = functools.partial(fit_copy, int(key) % 2**31, places)
+                fit = functools.partial(fit_copy, int(key) % 2**31, at)
                 if recipe == 1:  # a voter that refused its labels was a constant
                     voter = fit(names[own])
                 else:
@@ -197,8 +243,11 @@ def _train_foreign(
 class TrainedCopies(TrainedVoters):
     """Copies of a user's classifier. One that refuses its rows gives their commonest class."""
 
-    def __init__(self, subsets: Subsets, encoder: Encoder, estimator: Any) -> None:
-        super().__init__(subsets, encoder)
+    def __init__(
+        self, subsets: Subsets, encoder: Encoder, class_weight: Any, estimator: Any
+    ) -> None:
+        takes_weights = has_fit_parameter(estimator, "sample_weight")
+        super().__init__(subsets, encoder, class_weight if takes_weights else None)
         classes = subsets.sample.classes
         # Voters see the user's own labels where they can, since `class_weight` may name them.
         plain = np.array(classes.tolist()) if classes.dtype == object else classes

@@ -28,6 +28,7 @@ from pacbayes.bounds._recent import (
     sampled_gibbs,
     split_kl,
 )
+from pacbayes.bounds._multiclass import multiclass_loss
 from pacbayes.bounds._vote_statistics import VoteStatistics, vote_statistics
 from pacbayes.bounds._votes import (
     c_bound_joint,
@@ -64,6 +65,7 @@ __all__ = [
     "linear_bound",
     "margin_bound",
     "minimize_lambda",
+    "multiclass_loss",
     "pac_bayes_general",
     "pac_bayes_kl",
     "pac_bayes_lambda",

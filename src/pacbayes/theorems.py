@@ -181,6 +181,14 @@ THEOREMS: dict[str, Theorem] = {
         "PAC-Bayes-kl (Langford-Seeger) with a margin", _GIBBS_LOSS, _langford_seeger
     ),
     "catoni": Theorem("PAC-Bayes (Catoni) with a margin", _GIBBS_LOSS, _catoni),
+    "langford-seeger-multiclass": Theorem(
+        "PAC-Bayes-kl (Langford-Seeger) with a margin, for all classes at once",
+        f"joint {_GIBBS_LOSS}",
+        _langford_seeger,
+    ),
+    "catoni-multiclass": Theorem(
+        "PAC-Bayes (Catoni) with a margin, for all classes at once", f"joint {_GIBBS_LOSS}", _catoni
+    ),
     "langford-seeger-one-against-rest": Theorem(
         "PAC-Bayes-kl (Langford-Seeger) with a margin, summed over the classes",
         f"summed {_GIBBS_LOSS}",

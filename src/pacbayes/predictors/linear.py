@@ -48,9 +48,12 @@ class LinearPredictor(Predictor, tag="linear-predictor"):
 
     def standard_scores(self, rows: Matrix) -> np.ndarray:
         """w·φ(x)/‖φ(x)‖, to which a draw from the posterior adds N(0, 1). NaN where φ(x) = 0."""
+        return self.standardise(rows, self.scores(rows))
+
+    def standardise(self, rows: Matrix, scores: np.ndarray) -> np.ndarray:
+        """`standard_scores`, given these rows' `scores`."""
         scale = inverse_lengths(self.basis.row_norms(rows) + self.constant**2)
-        scores = self.scores(rows)
-        scores[~np.isfinite(scores)] = np.nan
+        scores = np.where(np.isfinite(scores), scores, np.nan)
         return np.asarray(scores * np.where(scale > 0, scale, np.nan)[:, None])
 
     def validate(self) -> None:

@@ -2,58 +2,30 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import warnings
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import ndtr
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from pacbayes._core import checks
 from pacbayes.certification.estimator import CertifiedEstimator
-from pacbayes.certification.model import Measurement, TrainingResult, map_encoded
-from pacbayes.claims import Claim, DeltaShare
-from pacbayes.data.rows import Matrix
+from pacbayes.certification.model import Measurement, TrainingResult
+from pacbayes.claims import DeltaShare
 from pacbayes.data.sample import Sample
-from pacbayes.features.bases import Basis, Columns, Landmarks
+from pacbayes.data.weights import check_class_weight, class_weights
+from pacbayes.features.bases import Landmarks
 from pacbayes.features.choice import learn_encoder, small_reserve
 from pacbayes.features.encoding import Encoder
 from pacbayes.methods.pbgd.descent import Status
 from pacbayes.methods.pbgd.design import Design, FeatureSettings
 from pacbayes.methods.pbgd.evidence import GaussianEvidence
-from pacbayes.predictors.linear import LinearPredictor, class_signs, decide
+from pacbayes.methods.pbgd.measurement import GibbsLosses
+from pacbayes.methods.pbgd.recipes import is_joint
+from pacbayes.predictors.linear import LinearPredictor, decide
 from pacbayes.wording import Note
-
-# Added to θ in the empirical loss, to cover rounding in the scores whose sign `predict` takes.
-_SCORE_ROUNDING = 1e-7
-
-
-@dataclass(frozen=True, eq=False)
-class Vectors:
-    """One vector in a feature space for each classifier."""
-
-    basis: Basis
-    weights: np.ndarray
-    intercepts: np.ndarray
-
-    def used(self, *others: np.ndarray) -> np.ndarray:
-        """The coordinates worth storing: all, but for landmarks without weight."""
-        used = np.asarray(np.vstack([self.weights, *others]).any(axis=0))
-        used[0 if isinstance(self.basis, Landmarks) else slice(None)] = True
-        return used
-
-    def predictor(
-        self, n_classes: int, constant: float, used: np.ndarray | None = None
-    ) -> LinearPredictor:
-        used, basis = self.used() if used is None else used, self.basis
-        if isinstance(basis, Landmarks):
-            basis = Landmarks(basis.kernel, basis.rows[used])
-        weights = np.ascontiguousarray(self.weights[:, used])
-        return LinearPredictor(n_classes, basis, weights, self.intercepts, constant)
 
 
 def restart_count(n_restarts: Any) -> int | None:
@@ -63,50 +35,6 @@ def restart_count(n_restarts: Any) -> int | None:
     valid = checks.is_integer(n_restarts) and n_restarts >= 0
     checks.require(valid, "n_restarts", n_restarts, '"auto" or an integer, at least 0')
     return int(n_restarts)
-
-
-def _block_scores(predictor: LinearPredictor, rows: Matrix, wanted: np.ndarray) -> np.ndarray:
-    """w·φ(x)/‖φ(x)‖ of shape (classifiers, wanted rows); NaN where φ(x) = 0."""
-    if not wanted.any():
-        return np.empty((len(predictor.weights), 0))
-    if isinstance(predictor.basis, Columns):  # scoring a row costs less than copying it
-        return predictor.standard_scores(rows)[wanted].T
-    return predictor.standard_scores(rows[wanted]).T
-
-
-def _block_losses(
-    predictor: LinearPredictor,
-    shifts: np.ndarray,
-    rows: Matrix,
-    labels: np.ndarray,
-    wanted: np.ndarray,
-) -> np.ndarray:
-    """Each classifier's summed Gibbs loss Φ(margin − shift), with 1 where φ(x) = 0."""
-    signs = class_signs(labels[wanted], predictor.n_classes)
-    losses = ndtr(shifts[:, None] - signs * _block_scores(predictor, rows, wanted))
-    return np.asarray(np.nan_to_num(losses, nan=1.0).sum(axis=1))
-
-
-def scores_on(
-    sample: Sample, numbers: np.ndarray, encoder: Encoder, predictor: LinearPredictor
-) -> np.ndarray:
-    """w·φ(x)/‖φ(x)‖ for these rows, in the order given, as a solver wants it."""
-    function = functools.partial(_block_scores, predictor)
-    parts = map_encoded(sample.rows, encoder, function, sample.mask(numbers))
-    return np.nan_to_num(np.concatenate(parts, axis=1)[:, np.argsort(np.argsort(numbers))])
-
-
-def _divergences(predictor: LinearPredictor, evidence: GaussianEvidence) -> np.ndarray:
-    """KL = ‖w − w_prior‖²/2 for each classifier, rounded up."""
-    weights, intercepts = predictor.weights, predictor.intercepts
-    if evidence.prior_weights is not None:
-        if evidence.prior_weights.shape != weights.shape:
-            raise ValueError("the prior's weights do not match the model's")
-        weights, intercepts = (
-            weights - evidence.prior_weights,
-            intercepts - evidence.prior_intercepts,
-        )
-    return np.asarray((predictor.basis.weight_norms(weights) + intercepts**2) * (0.5 + 1e-10))
 
 
 class PBGD(CertifiedEstimator):
@@ -122,6 +50,7 @@ class PBGD(CertifiedEstimator):
     fit_intercept: bool
     margin: float | str
     max_iter: int
+    class_weight: Any = None  # pickles of release 0.1.0 lack it
 
     @property
     def _features(self) -> FeatureSettings:
@@ -146,15 +75,20 @@ class PBGD(CertifiedEstimator):
         is_flag = isinstance(self.fit_intercept, bool | np.bool_)
         checks.require(is_flag, "fit_intercept", self.fit_intercept, "True or False")
         checks.check_count("max_iter", self.max_iter, 1)
+        check_class_weight(self.class_weight)
 
-    def _choices(self) -> tuple[DeltaShare, ...]:
+    def _class_weights(self, sample: Sample, numbers: np.ndarray) -> np.ndarray | None:
+        """A weight for each class, from the labels of these rows."""
+        return class_weights(self.class_weight, sample.classes, sample.labels[numbers])
+
+    def _choices(self, sample: Sample) -> tuple[DeltaShare, ...]:
         """The choices of prior that are made on certified rows."""
         return (DeltaShare("the choice of kernel width", self._features.n_maps),)
 
     def _account(self, sample: Sample) -> tuple[DeltaShare, ...]:
         n_classes = len(sample.classes)
-        classes = DeltaShare("the classes, one against the rest", n_classes if n_classes > 2 else 1)
-        return (classes, *self._choices())
+        n_bounds = 1 if n_classes == 2 or is_joint(sample) else n_classes
+        return (DeltaShare("the classes, one against the rest", n_bounds), *self._choices(sample))
 
     def _theorem_delta(self, sample: Sample) -> float:
         return self.delta / math.prod(share.ways for share in self._account(sample))
@@ -194,38 +128,28 @@ class PBGD(CertifiedEstimator):
         predictor, evidence = trained.predictor, trained.evidence
         if not (isinstance(predictor, LinearPredictor) and isinstance(evidence, GaussianEvidence)):
             raise ValueError("the model is not a linear classifier with a Gaussian prior")
-        if evidence.margins.shape != predictor.intercepts.shape:
+        if len(evidence.margins) != (1 if is_joint(sample) else len(predictor.weights)):
             raise ValueError("the margins do not match the classifiers")
         certified = sample.split(trained.n_reserved).certified
         if trained.n_reserved != self._n_reserved(sample):
             raise ValueError("the number of reserved rows is not the one that the settings fix")
         self._check_evidence(evidence, len(certified))
-        function = functools.partial(_block_losses, predictor, evidence.margins + _SCORE_ROUNDING)
-        losses = map_encoded(
-            sample.rows, trained.encoder, function, sample.labels, sample.mask(certified)
+        mask, account = sample.mask(certified), self._account(sample)
+        found = GibbsLosses.of(
+            sample, mask, trained.encoder, predictor, evidence, account, float(self.delta)
         )
-        risks = np.minimum(1.0, sum(losses) / len(certified))
-        divergences = _divergences(predictor, evidence)
-        theorem, parameters = "langford-seeger", {"margin": evidence.margins}
-        if evidence.costs is not None:
-            theorem, parameters = "catoni", parameters | {"C": evidence.costs}
-        if len(risks) == 1:
-            rule = "the sign of a linear function"
-            parameters = {name: values[0] for name, values in parameters.items()}
-        else:
-            rule = f"the largest of {len(risks)} linear functions"
-            theorem += "-one-against-rest"
-            parameters |= {"risk": risks, "kl": divergences}
-        claim = Claim(
-            theorem=theorem,
-            n=len(certified),
-            empirical_risk=float(risks.sum()),
-            kl=float(divergences.sum()),
-            parameters=parameters,
-            delta_account=self._account(sample),
+        predicted = np.zeros(len(mask), dtype=np.int16)
+        predicted[mask] = found.predicted
+        rule = "the sign of a linear function"
+        if len(predictor.weights) > 1:
+            rule = f"the largest of {len(predictor.weights)} linear functions"
+        return Measurement(
+            f"{rule} of {predictor.basis}",
+            found.claim(),
+            assumptions=(Note("true-kernel"),) * callable(self.kernel),
+            error_claim=found.error_claim,
+            predicted=predicted[certified].astype(np.intp),
         )
-        assumptions = (Note("true-kernel"),) * callable(self.kernel)
-        return Measurement(f"{rule} of {predictor.basis}", claim, assumptions)
 
     def _check_evidence(self, evidence: GaussianEvidence, n_certified: int) -> None:
         """Raise ValueError where stored evidence departs from what the settings fix."""

@@ -19,35 +19,74 @@ from pacbayes.methods.pbgd.spaces import Space
 Loss = Literal["probit", "squared hinge"]
 
 _CELLS_WORTH_THREADS = 100_000
+_POLISHING_STEPS = 200
 _SLOW_STEPS = 3  # this many steps in a row with next to no gain end a search
 
 
 @dataclass(frozen=True, eq=False)
 class Problems:
-    """A batch of objectives on the same rows."""
+    """A batch of objectives on the same rows.
 
-    signs: np.ndarray  # (batch, n_rows) of int8: ±1, or 0 to leave a row out
+    In a `JointSpace` each has a score for every class and row, class by class, with the sign +1
+    for the row's own class. There "probit" is the joint loss, and the hinge is one against the rest.
+    """
+
+    signs: np.ndarray  # (batch, n_scores) of int8: ±1, or 0 to leave a row out
     costs: np.ndarray  # (batch,): C
     margins: np.ndarray  # (batch,): θ
     loss: Loss = "probit"
+    weights: np.ndarray | None = None  # (n_rows,); never None in a JointSpace
 
     @classmethod
-    def of(
-        cls,
-        signs: np.ndarray,
-        costs: float | np.ndarray,
-        margins: float | np.ndarray = 0.0,
-        loss: Loss = "probit",
+    def of(cls, signs: np.ndarray, weights: np.ndarray | None = None) -> Problems:
+        """The probit loss, with C = 1 and θ = 0."""
+        batch = len(signs)
+        return cls(np.ascontiguousarray(signs), np.ones(batch), np.zeros(batch), "probit", weights)
+
+    def at(
+        self, costs: float | np.ndarray, margins: float | np.ndarray = 0.0, loss: Loss = "probit"
     ) -> Problems:
-        zeros = np.zeros(len(signs))
-        return cls(np.ascontiguousarray(signs), zeros + costs, zeros + margins, loss)
+        """The same rows under another objective."""
+        zeros = np.zeros(len(self))
+        return Problems(self.signs, zeros + costs, zeros + margins, loss, self.weights)
+
+    def __len__(self) -> int:
+        return len(self.signs)
 
     def __getitem__(self, which: np.ndarray) -> Problems:
-        return Problems(self.signs[which], self.costs[which], self.margins[which], self.loss)
+        parts = self.signs[which], self.costs[which], self.margins[which]
+        return Problems(*parts, self.loss, self.weights)
+
+    @property
+    def n_rows(self) -> int:
+        return self.signs.shape[1] if self.weights is None else len(self.weights)
+
+    def by_class(self, values: np.ndarray) -> np.ndarray:
+        """Values of shape (batch, n_scores) as (batch, scores a row, n_rows)."""
+        return values.reshape(len(values), -1, self.n_rows)
+
+    def on_rows(self, kept: np.ndarray) -> Problems:
+        """These problems on some rows: a mask for all of them, or one mask each."""
+        signs = self.by_class(self.signs) * kept[..., None, :]
+        return dataclasses.replace(self, signs=signs.reshape(self.signs.shape))
+
+    def unweighted(self) -> Problems:
+        ones = None if self.weights is None else np.ones(self.n_rows)
+        return dataclasses.replace(self, weights=ones)
+
+    def leads(self, scores: np.ndarray) -> np.ndarray:
+        """Each row's margin; with many classes, over its nearest rival. 0 for rows left out."""
+        if self.n_rows == scores.shape[1]:
+            return np.asarray(self.signs * scores)
+        signs, scores = self.by_class(self.signs), self.by_class(scores)
+        own = np.where(signs > 0, scores, 0.0).sum(axis=1)
+        rival = np.where(signs > 0, -np.inf, scores).max(axis=1)
+        return np.asarray((own - rival) * np.abs(signs[:, 0]) / np.sqrt(2))
 
     def errors(self, solution: Solution) -> np.ndarray:
-        """How many of its rows each problem's solution gets wrong."""
-        return np.asarray((self.signs * solution.scores < 0).sum(axis=1))
+        """The weight of the rows that each problem's solution gets wrong."""
+        wrong = self.leads(solution.scores) < 0
+        return np.asarray((wrong if self.weights is None else wrong * self.weights).sum(axis=1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +102,7 @@ class Solution:
     """A point for each problem of a batch."""
 
     coefs: np.ndarray  # (batch, space.size): v
-    scores: np.ndarray  # (batch, n_rows): v·z, plus the prior's score
+    scores: np.ndarray  # (batch, n_scores): v·z, plus the prior's score
     norms: np.ndarray  # (batch,): ‖v‖²
     losses: np.ndarray  # (batch,): Σ loss
     steps: np.ndarray  # (batch,): taken to get here
@@ -79,7 +118,7 @@ class Solution:
     @classmethod
     def at_prior(cls, space: Space, batch: int, scores: np.ndarray | None = None) -> Solution:
         """v = 0, given the prior's scores if it has any."""
-        scores = np.zeros((batch, space.n_rows)) if scores is None else scores
+        scores = np.zeros((batch, space.n_scores)) if scores is None else scores
         return cls.start(np.zeros((batch, space.size)), scores, np.zeros(batch))
 
     @classmethod
@@ -102,12 +141,13 @@ class Solution:
 
 def measure(problems: Problems, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each problem's summed loss, and minus its derivative in each score."""
-    from pacbayes.methods.pbgd.descent_loops import evaluate
+    from pacbayes.methods.pbgd.loss_loops import evaluate
 
     hinge, pulls = problems.loss == "squared hinge", np.empty(scores.shape)
     rows = zip(problems.signs, scores, problems.margins, pulls, strict=True)
     losses = [
-        evaluate(hinge, signs, at, at, 0.0, margin, out)[0] for signs, at, margin, out in rows
+        evaluate(hinge, signs, problems.weights, at, at, 0.0, margin, out)[0]
+        for signs, at, margin, out in rows
     ]
     return np.array(losses), pulls
 
@@ -129,7 +169,8 @@ def descend(
     sizes, gains, slow = np.full(batch, np.inf), np.zeros(batch), np.zeros(batch, dtype=int)
     state = (
         *(space.dual, problems.loss == "squared hinge"),
-        *(problems.signs, problems.costs, problems.margins, coefs, scores, pulls, norms, losses),
+        *(problems.signs, problems.weights, problems.costs, problems.margins),
+        *(coefs, scores, pulls, norms, losses),
         *(np.zeros_like(coefs), np.zeros_like(scores), np.zeros_like(coefs), sizes, gains),
     )
 
@@ -154,3 +195,22 @@ def descend(
     converged = np.ones(batch, dtype=bool)
     converged[active] = False
     return Solution(coefs, scores, norms, losses, steps, converged)
+
+
+def polish(space: Space, problems: Problems, solution: Solution, max_iter: int) -> Solution:
+    """Converge in the dual until the result depends on the minimum alone, not on the way there.
+
+    Scores drift as float32 steps add up, so each round starts from float64 ones. The prior's mean
+    is 0. `converged` says whether the usual tolerance was reached.
+    """
+    solution = descend(space, problems, solution, 1e-5, max_iter)
+    converged = solution.converged
+    for tolerance in (1e-9, 1e-15):
+        scores = space.precise_scores(solution.coefs)
+        norms = np.einsum("ij,ij->i", solution.coefs, scores)
+        solution = dataclasses.replace(solution, scores=scores, norms=norms)
+        solution = descend(space, problems, solution, tolerance, min(max_iter, _POLISHING_STEPS))
+    coefs = solution.coefs
+    if problems.loss == "squared hinge":  # rows beyond the margin keep only rounding errors
+        coefs = np.where(np.abs(coefs) > 1e-6 * np.abs(coefs).max(), coefs, 0.0)
+    return dataclasses.replace(solution, coefs=coefs, converged=converged)

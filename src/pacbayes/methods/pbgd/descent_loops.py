@@ -1,87 +1,13 @@
-"""The compiled inner loops of `descent`: the losses, and one conjugate-gradient step."""
+"""The solvers' compiled inner loops: a conjugate-gradient step, and coordinate descent."""
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
-from numpy.polynomial import Chebyshev, Polynomial
-from scipy.special import erfcx
 
 from pacbayes._core.compiled import compiled
+from pacbayes.methods.pbgd.loss_loops import evaluate
 
-# Polynomials vectorise where calls to exp and erfc do not. These are right to about 1e-9, and only
-# steer the solver. Beyond ±_REACH the probit loss is flat.
-_REACH = 9.0
-_EXP = tuple(1 / math.factorial(power) for power in range(10, -1, -1))
-_MILLS = tuple(  # Φ(x)/pdf(x) = t·poly(t), with t = 4/(4 + x)
-    Chebyshev.interpolate(
-        lambda t: math.sqrt(math.pi / 2) * erfcx((4 / t - 4) / math.sqrt(2)) / t,
-        10,
-        domain=[4 / (4 + _REACH), 1],
-    )
-    .convert(kind=Polynomial, domain=[-1, 1])
-    .coef[::-1]
-    .tolist()
-)
 _MAX_TRIALS = 25
-
-
-@compiled(vectorise=True, inline=True)
-def _horner(c: tuple[float, ...], x: float) -> float:
-    high = (((c[0] * x + c[1]) * x + c[2]) * x + c[3]) * x + c[4]
-    return (((((high * x + c[5]) * x + c[6]) * x + c[7]) * x + c[8]) * x + c[9]) * x + c[10]
-
-
-@compiled(vectorise=True, inline=True)
-def _probit(x: float) -> tuple[float, float, float]:
-    """Φ(x), −Φ′(x) and Φ″(x)."""
-    size = min(abs(x), _REACH)
-    root = _horner(_EXP, size * size * (-0.5 / 64))  # e^a = (e^(a/64))^64
-    root *= root
-    root *= root
-    root *= root
-    root *= root
-    root *= root
-    density = root * root * 0.3989422804014327
-    t = 4.0 / (4.0 + size)
-    tail = density * t * _horner(_MILLS, t)
-    return (tail if x > 0 else 1.0 - tail), density, x * density
-
-
-@compiled(vectorise=True, inline=True)
-def evaluate(
-    hinge: bool,
-    signs: np.ndarray,
-    scores: np.ndarray,
-    change: np.ndarray,
-    step: float,
-    margin: float,
-    pulls: np.ndarray,
-) -> tuple[float, float, float]:
-    """The summed loss at `scores + step·change`, and its two derivatives in `step`.
-
-    Fills `pulls` with minus the derivative in each score. A sign of 0 leaves a row out.
-    """
-    total = slope = curvature = 0.0
-    if hinge:
-        for i in range(len(signs)):
-            sign = np.float64(signs[i])
-            gap = sign * sign * max(0.0, 1.0 - sign * (scores[i] + step * change[i]))
-            pulls[i] = sign * gap
-            total += 0.5 * gap * gap
-            slope -= sign * gap * change[i]
-            curvature += change[i] * change[i] if gap > 0 else 0.0
-    else:
-        for i in range(len(signs)):
-            sign = np.float64(signs[i])
-            loss, density, bend = _probit(sign * (scores[i] + step * change[i]) - margin)
-            along = sign * change[i]
-            pulls[i] = sign * density
-            total += sign * sign * loss
-            slope -= density * along
-            curvature += bend * along * along
-    return total, slope, curvature
 
 
 @compiled(vectorise=True, inline=True)
@@ -111,9 +37,20 @@ def _convex_curvature(
 
 
 @compiled(vectorise=True, inline=True)
+def _rough_curvature(hinge: bool, change: np.ndarray, pulls: np.ndarray) -> float:
+    """A first guess at the same for weighted and joint losses, from their slopes alone."""
+    total = 0.0
+    for i in range(len(pulls)):
+        bend = (1.0 if pulls[i] != 0 else 0.0) if hinge else 1.5 * abs(pulls[i])
+        total += bend * change[i] * change[i]
+    return total
+
+
+@compiled(vectorise=True, inline=True)
 def _search_line(
     hinge: bool,
     signs: np.ndarray,
+    weights: np.ndarray | None,
     scores: np.ndarray,
     change: np.ndarray,
     margin: float,
@@ -128,11 +65,17 @@ def _search_line(
 
     Returns the step, which never raises f, and the loss there.
     """
-    curvature = quadratic + cost * _convex_curvature(hinge, scores, change, margin, pulls)
+    if weights is None:
+        bend = _convex_curvature(hinge, scores, change, margin, pulls)
+    else:
+        bend = _rough_curvature(hinge, change, pulls)
+    curvature = quadratic + cost * bend
     step = -start_slope / curvature
     low, high, low_value = 0.0, np.inf, cost * start_loss
     for _ in range(_MAX_TRIALS):
-        loss, slope, curvature = evaluate(hinge, signs, scores, change, step, margin, pulls)
+        loss, slope, curvature = evaluate(
+            hinge, signs, weights, scores, change, step, margin, pulls
+        )
         value = cost * loss + step * (linear + 0.5 * quadratic * step)
         slope = cost * slope + linear + quadratic * step
         curvature = cost * curvature + quadratic
@@ -150,7 +93,7 @@ def _search_line(
             step = newton
         else:
             step = low + (high - low) * (0.5 if lower else 0.2)
-    return low, evaluate(hinge, signs, scores, change, low, margin, pulls)[0]
+    return low, evaluate(hinge, signs, weights, scores, change, low, margin, pulls)[0]
 
 
 @compiled(vectorise=True)
@@ -161,6 +104,7 @@ def take_steps(
     dual: bool,
     hinge: bool,
     signs: np.ndarray,
+    weights: np.ndarray | None,
     costs: np.ndarray,
     margins: np.ndarray,
     coefs: np.ndarray,
@@ -199,6 +143,7 @@ def take_steps(
         step, loss = _search_line(
             hinge,
             signs[j],
+            weights,
             scores[j],
             direction_scores[j],
             margins[j],
@@ -214,3 +159,29 @@ def take_steps(
         norms[j], losses[j] = max(0.0, norms[j] + growth), loss
         _combine(coefs[j], 1.0, direction, step)
         _combine(scores[j], 1.0, direction_scores[j], step)
+
+
+@compiled(vectorise=True)
+def sweep_coordinates(
+    gram: np.ndarray,
+    signs: np.ndarray,
+    costs: np.ndarray,
+    scores: np.ndarray,
+    coefs: np.ndarray,
+    sweeps: int,
+) -> None:
+    """Dual coordinate descent on the squared hinge loss, updating `coefs` and their `scores`.
+
+    Each coefficient in turn is set to solve coef = sign·C·max(0, 1 − sign·score).
+    """
+    for k in range(len(signs)):
+        sign, score, coef = signs[k], scores[k], coefs[k]
+        for _ in range(sweeps):
+            for i in range(len(gram)):
+                shortfall = 1.0 - sign[i] * (score[i] - gram[i, i] * coef[i])
+                updated = sign[i] * max(0.0, shortfall) / (gram[i, i] + 1.0 / costs[i])
+                change, row = np.float32(updated - coef[i]), gram[i]
+                coef[i] = updated
+                if change != 0:
+                    for j in range(len(row)):
+                        score[j] += change * row[j]

@@ -30,7 +30,9 @@ from pacbayes.features.kernels import (
     squared_norms,
 )
 from pacbayes.features.ridge import typical_distance
-from pacbayes.methods.pbgd.spaces import FeatureSpace, GramSpace, Space, search_type
+from pacbayes.methods.pbgd.descent import Problems
+from pacbayes.methods.pbgd.recipes import is_joint, recipe_of
+from pacbayes.methods.pbgd.spaces import FeatureSpace, GramSpace, JointSpace, Space, search_type
 from pacbayes.predictors.linear import class_signs
 
 Result = TypeVar("Result")
@@ -42,6 +44,7 @@ _LANDMARKS = 1000
 _MAX_LANDMARK_ROWS = 100_000
 _MAX_STUMP_COLUMNS = 20_000
 _ROWS_FOR_A_WIDTH = 300
+_ROWS_FOR_A_WEIGHT = 1000  # of the rarest class
 
 
 @dataclass(frozen=True)
@@ -166,6 +169,7 @@ class Design:
         encoder: Encoder,
         maps: Sequence[FeatureMap],
         constant: float,
+        class_weights: np.ndarray | None = None,
         batch: int | None = None,
     ) -> None:
         self.encoder, self.maps, self.constant = encoder, maps, constant
@@ -178,6 +182,8 @@ class Design:
             limit = min(limit, MEMORY_BUDGET // (4 * first.width))
         elif binary:
             limit = len(numbers)
+        if isinstance(first, Basis) and not recipe_of(sample).exhaustive:
+            limit = min(limit, _enough_rows(sample.labels[numbers], first.width))
         numbers = numbers[:limit]
         self.rows: Matrix = None  # all the encoded rows in the dual form, else any landmarks
         self.distances: np.ndarray | None = None
@@ -197,18 +203,30 @@ class Design:
             self._source, self._keep = sample.rows, sample.mask(numbers)
             numbers = np.flatnonzero(self._keep)
         self.numbers = numbers  # the rows of each space, in its order
-        self.signs = class_signs(sample.labels[numbers], len(sample.classes))
+        self.n_joint = len(sample.classes) if is_joint(sample) else 0
+        labels = sample.labels[numbers]
+        signs = class_signs(labels, len(sample.classes))
+        weights = None if class_weights is None else class_weights[labels]
+        if self.n_joint:
+            signs, weights = (
+                signs.reshape(1, -1),
+                np.ones(len(labels)) if weights is None else weights,
+            )
+        self.problems = Problems.of(signs, weights)
 
     def space(self, feature_map: FeatureMap) -> Space:
         basis = (
             Landmarks(feature_map, self.rows) if isinstance(feature_map, Kernel) else feature_map
         )
+        space: Space
         if self.dual:
-            return GramSpace(self.rows, basis, self.constant, self.distances)
-        return FeatureSpace(self._source, self._keep, self.encoder, basis, self.constant)
+            space = GramSpace(self.rows, basis, self.constant, self.distances)
+        else:
+            space = FeatureSpace(self._source, self._keep, self.encoder, basis, self.constant)
+        return JointSpace(space, self.n_joint) if self.n_joint else space
 
     def for_each_map(self, function: Callable[..., Result], *shared: Any) -> list[Result]:
-        """`function(space, signs, *shared)` for each feature map's space."""
+        """`function(space, problems, *shared)` for each feature map's space."""
         task = functools.partial(_in_space, function)
         if self.dual:
             return run_tasks(task, self.maps, self, *shared)
@@ -218,7 +236,14 @@ class Design:
 def _in_space(
     function: Callable[..., Result], feature_map: FeatureMap, design: Design, *shared: Any
 ) -> Result:
-    return function(design.space(feature_map), design.signs, *shared)
+    return function(design.space(feature_map), design.problems, *shared)
+
+
+def _enough_rows(labels: np.ndarray, width: int) -> int:
+    """The rows beyond which more would hardly change this many weights, even for a rare class."""
+    counts = np.bincount(labels)
+    rarest = int(counts[counts > 0].min())
+    return max(_MAX_LANDMARK_ROWS, _ROWS_FOR_A_WEIGHT * width * len(labels) // rarest)
 
 
 def _gammas(maps: Sequence[FeatureMap]) -> list[float]:

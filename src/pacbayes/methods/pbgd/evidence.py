@@ -11,7 +11,11 @@ from pacbayes._core.records import Record
 
 @dataclass(frozen=True, eq=False)
 class GaussianEvidence(Record, tag="gaussian-evidence"):
-    """What was fixed before the certified rows were seen. Arrays have a row for each classifier."""
+    """What was fixed before the certified rows were seen.
+
+    `margins` and `costs` have a value for each bound: one, or under recipe 1 one for each of three
+    or more classes. The prior has a row for each classifier.
+    """
 
     margins: np.ndarray  # θ
     steps: int = field(compare=False)  # the solver's, which rounding alone can change
@@ -25,8 +29,8 @@ class GaussianEvidence(Record, tag="gaussian-evidence"):
         count = len(self.margins)
         self.require((self.margins >= 0).all(), "a margin is negative")
         if self.prior_weights is not None or self.prior_intercepts is not None:
-            self.require_array("prior_weights", np.float64, (count, None))
-            self.require_array("prior_intercepts", np.float64, (count,))
+            self.require_array("prior_weights", np.float64, (None, None))
+            self.require_array("prior_intercepts", np.float64, np.shape(self.prior_weights)[:1])
         if self.costs is not None:
             self.require_array("costs", np.float64, (count,))
             self.require((self.costs > 0).all(), "a cost is not positive")

@@ -62,15 +62,17 @@ def minimize_kl_bound(
     return dataclasses.replace(solution, converged=solution.converged & (change < 0.01))
 
 
-def best_length(problems: Problems, solution: Solution, n: int, delta: float) -> Solution:
+def best_length(
+    problems: Problems, solution: Solution, n: int, delta: float, precision: float = 3e-3
+) -> Solution:
     """The multiple of a solution with the lowest summed bound, under a prior at 0.
 
-    All problems share the factor, which keeps their arg max.
+    All problems share the factor, which keeps their arg max. `precision` is relative.
     """
     length = math.sqrt(solution.norms.mean())
     if length == 0:
         return solution
-    counted = int(np.count_nonzero(problems.signs[0]))
+    counted = int(np.count_nonzero(problems.by_class(problems.signs)[0, 0]))
 
     def total(log_factor: float) -> float:
         factor = math.exp(log_factor)
@@ -79,7 +81,9 @@ def best_length(problems: Problems, solution: Solution, n: int, delta: float) ->
 
     grid = np.log(np.geomspace(0.1, 3 * math.sqrt(n), 12) / length)
     coarse, step = min(grid, key=total), grid[1] - grid[0]
-    fine = minimize_scalar(total, bounds=(coarse - step, coarse + step), options={"xatol": 3e-3})
+    fine = minimize_scalar(
+        total, bounds=(coarse - step, coarse + step), options={"xatol": precision}
+    )
     factor = math.exp(min(coarse, fine.x, key=total))
     scores = factor * solution.scores
     losses = measure(problems, scores)[0]

@@ -9,12 +9,13 @@ import numpy as np
 from pacbayes._core.progress import Stage
 from pacbayes.certification.model import TrainingResult
 from pacbayes.data.sample import Sample
-from pacbayes.methods.pbgd.base import PBGD, Vectors
+from pacbayes.methods.pbgd.base import PBGD
 from pacbayes.methods.pbgd.descent import Problems, Solution, Status
 from pacbayes.methods.pbgd.design import Design
 from pacbayes.methods.pbgd.evidence import GaussianEvidence
 from pacbayes.methods.pbgd.kl_descent import best_length, kl_bounds, minimize_kl_bound
 from pacbayes.methods.pbgd.spaces import Space
+from pacbayes.methods.pbgd.vectors import Vectors
 
 _ACCURACY_TO_TRADE = 0.01
 
@@ -77,6 +78,11 @@ class PBGD1(PBGD):
         fit_intercept: bool = True,
         margin: float | str = "auto",
         max_iter: int = 1000,
+        class_weight: Any = None,
+        metrics: Any = None,
+        positive: Any = None,
+        require: Any = None,
+        classes: Any = None,
         delta: float = 0.05,
         preprocessor: Any = "auto",
         random_state: Any = None,
@@ -91,6 +97,11 @@ class PBGD1(PBGD):
         self.fit_intercept = fit_intercept
         self.margin = margin
         self.max_iter = max_iter
+        self.class_weight = class_weight
+        self.metrics = metrics
+        self.positive = positive
+        self.require = require
+        self.classes = classes
         self.delta = delta
         self.preprocessor = preprocessor
         self.random_state = random_state
@@ -101,20 +112,21 @@ class PBGD1(PBGD):
         n_reserved, encoder, maps = self._zero_prior_design(sample)
         certified = sample.split(n_reserved).certified
         stage = Stage("Minimising the bound", len(maps))
-        design = Design(sample, certified, encoder, maps, self._constant)
+        weights = self._class_weights(sample, certified)
+        design = Design(sample, certified, encoder, maps, self._constant, weights)
         margin = self._zero_prior_margin(len(certified))
         goal = (len(certified), self._theorem_delta(sample), self._tolerance(design), self.max_iter)
         results = design.for_each_map(_minimize, margin, isinstance(self.margin, str), goal, stage)
         _, vectors, status = min(results, key=lambda result: result[0])
         self._warn_if_early(status)
         predictor = vectors.predictor(len(sample.classes), self._constant)
-        evidence = GaussianEvidence(np.full(len(design.signs), margin), status.steps)
+        evidence = GaussianEvidence(np.full(len(design.problems), margin), status.steps)
         return TrainingResult(encoder, predictor, evidence, n_reserved)
 
 
 def _minimize(
     space: Space,
-    signs: np.ndarray,
+    problems: Problems,
     margin: float,
     guard_accuracy: bool,
     goal: tuple[int, float, float, int],
@@ -123,11 +135,11 @@ def _minimize(
     """The summed bound in one space, its minimiser, and how the descents ended."""
     n, delta, _, max_iter = goal
     # At w = 0 the bound is nearly flat, so C starts where it tends to end instead.
-    plain = Problems.of(signs, min(1.0, 30 / n**0.5))
-    start, problems = Solution.at_prior(space, len(signs)), plain
+    plain = problems.at(min(1.0, 30 / n**0.5))
+    start, problems = Solution.at_prior(space, len(plain)), plain
     if margin > 0:
         start = minimize_kl_bound(space, plain, start, n, delta, 1e-2, max_iter)
-        problems = Problems.of(signs, np.nan, margin)
+        problems = plain.at(np.nan, margin)
     solution = minimize_kl_bound(space, problems, start, *goal)
     lost = (problems.errors(solution) - problems.errors(start)).sum() / space.n_rows
     if guard_accuracy and lost > _ACCURACY_TO_TRADE:

@@ -18,17 +18,20 @@ from pacbayes.data.sample import Sample
 from pacbayes.features.bases import Landmarks
 from pacbayes.features.choice import learn_encoder
 from pacbayes.features.encoding import Encoder
-from pacbayes.methods.pbgd.base import PBGD, Vectors, restart_count, scores_on
-from pacbayes.methods.pbgd.descent import Problems, Solution, Status, descend
+from pacbayes.methods.pbgd.base import PBGD, restart_count
+from pacbayes.methods.pbgd.descent import Solution, Status, descend
 from pacbayes.methods.pbgd.design import Design, FeatureMap
 from pacbayes.methods.pbgd.evidence import GaussianEvidence
 from pacbayes.methods.pbgd.kl_descent import kl_bounds, minimize_kl_bound
-from pacbayes.methods.pbgd.priors import GRID_COSTS, best_prior, grid_priors, screen
+from pacbayes.methods.pbgd.measurement import scores_on
+from pacbayes.methods.pbgd.priors import GRID_COSTS, PriorSearch, grid_priors
+from pacbayes.methods.pbgd.recipes import recipe_of
+from pacbayes.methods.pbgd.vectors import Vectors
 from pacbayes.predictors.linear import LinearPredictor
 
 # The θ that suits a prior of each mean |margin|.
 _MARGIN_FOR_STRETCH = {0.5: 0.7, 3.0: 1.2, 10.0: 2.0, 100.0: 3.0, 1000.0: 3.5}
-_STRETCHES = np.array([10.0, 1000.0])
+_POSTERIOR_ROWS = 2500  # a prior stretched so far moves too little for more rows to matter
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +40,7 @@ class _Priors:
 
     feature_map: FeatureMap
     vectors: Vectors
-    margins: np.ndarray
+    margins: np.ndarray  # θ for each bound of each candidate
     costs: np.ndarray | None  # Catoni's C; None for the Langford-Seeger bound
 
 
@@ -93,6 +96,11 @@ class PBGD2(PBGD):
         prior: str = "auto",
         n_restarts: int | str = "auto",
         max_iter: int = 1000,
+        class_weight: Any = None,
+        metrics: Any = None,
+        positive: Any = None,
+        require: Any = None,
+        classes: Any = None,
         delta: float = 0.05,
         preprocessor: Any = "auto",
         random_state: Any = None,
@@ -109,6 +117,11 @@ class PBGD2(PBGD):
         self.prior = prior
         self.n_restarts = n_restarts
         self.max_iter = max_iter
+        self.class_weight = class_weight
+        self.metrics = metrics
+        self.positive = positive
+        self.require = require
+        self.classes = classes
         self.delta = delta
         self.preprocessor = preprocessor
         self.random_state = random_state
@@ -124,10 +137,11 @@ class PBGD2(PBGD):
     def _pays_for_width(self) -> bool:
         return self.prior == "grid" and not isinstance(self.gamma, str)
 
-    def _choices(self) -> tuple[DeltaShare, ...]:
+    def _choices(self, sample: Sample) -> tuple[DeltaShare, ...]:
         if self.prior == "auto":
-            return (DeltaShare("the choice of how far to stretch the prior", len(_STRETCHES)),)
-        widths = super()._choices() if self._pays_for_width else ()
+            count = len(recipe_of(sample).stretches)
+            return (DeltaShare("the choice of how far to stretch the prior", count),)
+        widths = super()._choices(sample) if self._pays_for_width else ()
         return (*widths, DeltaShare("the choice of prior", len(GRID_COSTS)))
 
     def _check_evidence(self, evidence: GaussianEvidence, n_certified: int) -> None:
@@ -148,50 +162,51 @@ class PBGD2(PBGD):
     def _train(self, sample: Sample) -> TrainingResult:
         n_reserved = self._n_reserved(sample)
         split = sample.split(n_reserved)
+        weights = self._class_weights(sample, split.reserved)
+        search = PriorSearch(
+            sample, split.reserved, self.preprocessor, self._features, self._constant, weights
+        )
         if self.prior == "auto":
-            encoder, candidates = self._stretched_priors(
-                sample, split.reserved, sample.n_draws - n_reserved
-            )
+            encoder, candidates = self._stretched_priors(search, len(split.certified))
         else:
-            encoder, candidates = self._grid_priors(sample, split.reserved)
+            encoder, candidates = self._grid_priors(search)
         stage = Stage("Minimising the bound", len(candidates))
         posteriors = []
         for priors in candidates:
-            posteriors.append(self._posterior(sample, split.certified, encoder, priors))
+            posteriors.append(self._posterior(sample, split.certified, encoder, priors, weights))
             stage.advance()
         best = min(posteriors, key=lambda posterior: posterior.bound)
         self._warn_if_early(best.status)
         return TrainingResult(encoder, best.predictor, best.evidence, n_reserved)
 
     def _stretched_priors(
-        self, sample: Sample, reserved: np.ndarray, n_certified: int
+        self, search: PriorSearch, n_certified: int
     ) -> tuple[Encoder, list[_Priors]]:
-        choice = best_prior(sample, reserved, self.preprocessor, self._features, self._constant)
-        vectors, held_out = choice.learnt.vectors, choice.learnt.held_out_margins
-        stretches = np.repeat(_STRETCHES, len(held_out))
-        classes = np.tile(np.arange(len(held_out)), len(_STRETCHES))
+        prior, recipe = search.best(), recipe_of(search.sample)
+        stretches = np.repeat(recipe.stretches, len(prior.leads))
+        leads = stretches[:, None] * np.tile(prior.leads, (len(recipe.stretches), 1))
         margins = self._margins_for(stretches)
-        losses = ndtr(margins[:, None] - stretches[:, None] * held_out[classes]).sum(axis=1)
-        risks = (losses + 0.5) / (held_out.shape[1] + 1)
-        costs = _catoni_costs(risks, n_certified, self._theorem_delta(sample))
+        risks = (ndtr(margins[:, None] - leads).sum(axis=1) + 0.5) / (leads.shape[1] + 1)
+        costs = _catoni_costs(risks, n_certified, self._theorem_delta(search.sample))
+        if recipe.polishes:  # so that rounding in the held-out scores seldom changes C
+            costs = 2 ** (np.round(2 * np.log2(costs)) / 2)
         stretched = Vectors(
-            vectors.basis,
-            stretches[:, None] * vectors.weights[classes],
-            stretches * vectors.intercepts[classes],
+            prior.vectors.basis,
+            np.vstack([stretch * prior.vectors.weights for stretch in recipe.stretches]),
+            np.hstack([stretch * prior.vectors.intercepts for stretch in recipe.stretches]),
         )
-        return choice.encoder, [_Priors(choice.feature_map, stretched, margins, costs)]
+        return prior.encoder, [_Priors(prior.feature_map, stretched, margins, costs)]
 
-    def _grid_priors(self, sample: Sample, reserved: np.ndarray) -> tuple[Encoder, list[_Priors]]:
-        features = self._features
+    def _grid_priors(self, search: PriorSearch) -> tuple[Encoder, list[_Priors]]:
+        sample, reserved, features = search.sample, search.reserved, self._features
         if self._pays_for_width or features.n_maps == 1:
             encoder = learn_encoder(self.preprocessor, sample, reserved, features.scalings)
             maps = features.maps(sample, reserved, encoder)
         else:
-            choice, _ = screen(sample, reserved, self.preprocessor, features, self._constant)
-            encoder, maps = choice.encoder, [choice.feature_map]
+            best, _ = search.screen()
+            encoder, maps = best.encoder, [best.feature_map]
         stage = Stage("Learning the priors", len(maps) * len(GRID_COSTS))
-        design = Design(sample, reserved, encoder, maps, self._constant)
-        results = design.for_each_map(
+        results = search.design(reserved, encoder, maps).for_each_map(
             grid_priors, restart_count(self.n_restarts), sample.seed, stage
         )
         return encoder, [
@@ -200,38 +215,48 @@ class PBGD2(PBGD):
         ]
 
     def _posterior(
-        self, sample: Sample, certified: np.ndarray, encoder: Encoder, priors: _Priors
+        self,
+        sample: Sample,
+        certified: np.ndarray,
+        encoder: Encoder,
+        priors: _Priors,
+        weights: np.ndarray | None,
     ) -> _Posterior:
         """Move each prior to lower its bound, and keep the best."""
         n, delta = len(certified), self._theorem_delta(sample)
-        n_classes, batch = len(sample.classes), len(priors.margins)
-        design = Design(sample, certified, encoder, [priors.feature_map], self._constant, batch)
-        space, count = design.space(priors.feature_map), len(design.signs)
+        n_classes, n_vectors = len(sample.classes), len(priors.vectors.weights)
+        if priors.costs is not None and not recipe_of(sample).exhaustive:
+            certified = certified[:_POSTERIOR_ROWS]
+        maps = [priors.feature_map]
+        design = Design(sample, certified, encoder, maps, self._constant, weights, n_vectors)
+        space, batch, n_bounds = design.space(maps[0]), len(priors.margins), len(design.problems)
         prior = priors.vectors.predictor(n_classes, self._constant)
-        start = Solution.at_prior(space, batch, scores_on(sample, design.numbers, encoder, prior))
-        signs = np.tile(design.signs, (batch // count, 1))
+        scores = scores_on(sample, design.numbers, encoder, prior).reshape(batch, -1)
+        start = Solution.at_prior(space, batch, scores)
+        problems = design.problems[np.arange(batch) % n_bounds]
         effort = (1e-5, self.max_iter)
         if priors.costs is None:
-            problems = Problems.of(signs, np.nan, priors.margins)
+            problems = problems.at(np.nan, priors.margins)
             moved = minimize_kl_bound(space, problems, start, n, delta, *effort)
             gibbs = kl_bounds(moved.losses / space.n_rows, moved.norms, n, delta)
         else:
-            problems = Problems.of(signs, priors.costs * n / space.n_rows, priors.margins)
+            problems = problems.at(priors.costs * len(certified) / space.n_rows, priors.margins)
             moved = descend(space, problems, start, *effort)
             risks = np.clip(moved.losses / space.n_rows, 0, 1)
             inputs = zip(risks, moved.norms / 2, priors.costs, strict=True)
             gibbs = np.array([bounds.catoni(r, kl, n, delta, cost) for r, kl, cost in inputs])
         # All classes take the same candidate, so that the arg max compares scores on one scale.
-        totals = (gibbs / ndtr(priors.margins)).reshape(-1, count).sum(axis=1)
-        chosen = totals.argmin() * count + np.arange(count)
+        totals = (gibbs / ndtr(priors.margins)).reshape(-1, n_bounds).sum(axis=1)
+        chosen = np.arange(batch).reshape(len(totals), -1)[totals.argmin()]
+        classifiers = np.arange(n_vectors).reshape(len(totals), -1)[totals.argmin()]
         shift = Vectors(space.basis, *space.weights(moved.coefs[chosen]))
-        posterior, prior_weights = _add(prior, chosen, shift)
+        posterior, prior_weights = _add(prior, classifiers, shift)
         used, status = posterior.used(prior_weights), moved[chosen].status
         evidence = GaussianEvidence(
             priors.margins[chosen],
             status.steps,
             np.ascontiguousarray(prior_weights[:, used]),
-            prior.intercepts[chosen],
+            prior.intercepts[classifiers],
             None if priors.costs is None else priors.costs[chosen],
         )
         predictor = posterior.predictor(n_classes, self._constant, used)

@@ -12,14 +12,16 @@ from pacbayes._core.progress import Stage
 from pacbayes.certification.model import TrainingResult
 from pacbayes.data.sample import Sample
 from pacbayes.features.kernels import Kernel
-from pacbayes.methods.pbgd.base import PBGD, Vectors, restart_count
-from pacbayes.methods.pbgd.cross_validation import follow_costs
-from pacbayes.methods.pbgd.descent import Problems, Solution
+from pacbayes.methods.pbgd.base import PBGD, restart_count
+from pacbayes.methods.pbgd.cross_validation import brier_score, follow_costs
+from pacbayes.methods.pbgd.descent import Problems, Solution, polish
 from pacbayes.methods.pbgd.design import EXACT_ROWS, Design
 from pacbayes.methods.pbgd.evidence import GaussianEvidence
 from pacbayes.methods.pbgd.kl_descent import best_length
+from pacbayes.methods.pbgd.recipes import Recipe, recipe_of
 from pacbayes.methods.pbgd.restarts import descend_with_restarts
 from pacbayes.methods.pbgd.spaces import Space
+from pacbayes.methods.pbgd.vectors import Vectors
 from pacbayes.predictors.linear import decide
 
 _MAX_PRIMAL_SEARCH_ROWS = 50_000
@@ -69,6 +71,11 @@ class PBGD3(PBGD):
         cv: int = 10,
         n_restarts: int | str = "auto",
         max_iter: int = 1000,
+        class_weight: Any = None,
+        metrics: Any = None,
+        positive: Any = None,
+        require: Any = None,
+        classes: Any = None,
         delta: float = 0.05,
         preprocessor: Any = "auto",
         random_state: Any = None,
@@ -86,6 +93,11 @@ class PBGD3(PBGD):
         self.cv = cv
         self.n_restarts = n_restarts
         self.max_iter = max_iter
+        self.class_weight = class_weight
+        self.metrics = metrics
+        self.positive = positive
+        self.require = require
+        self.classes = classes
         self.delta = delta
         self.preprocessor = preprocessor
         self.random_state = random_state
@@ -106,64 +118,85 @@ class PBGD3(PBGD):
         """The C that was chosen."""
         return float(self._fitted.trained.evidence.training_cost)  # type: ignore[union-attr]
 
+    def _restarts(self, recipe: Recipe) -> int | None:
+        """None is the published number. Restarts lower the objective, but not the test error."""
+        count = restart_count(self.n_restarts)
+        return 0 if count is None and not recipe.exhaustive and self.margin != 0 else count
+
     def _train(self, sample: Sample) -> TrainingResult:
         n_reserved, encoder, maps = self._zero_prior_design(sample)
-        split = sample.split(n_reserved)
+        split, recipe = sample.split(n_reserved), recipe_of(sample)
         margin, costs = self._zero_prior_margin(len(split.certified)), self._costs()
         # Training at the margin can cost accuracy, so "auto" only certifies at it.
         shift = 0.0 if isinstance(self.margin, str) else margin
         limit = EXACT_ROWS if isinstance(maps[0], Kernel) else _MAX_PRIMAL_SEARCH_ROWS
-        design = Design(sample, split.usable[:limit], encoder, maps, self._constant)
+        weights = self._class_weights(sample, split.usable)
+        design = Design(sample, split.usable[:limit], encoder, maps, self._constant, weights)
         folds = np.full(sample.rows.n_rows, -1)
         if len(maps) * len(costs) > 1:
             folds[split.usable] = sample.folds(split.usable, self.cv)
-        stage = Stage("Cross-validating", len(maps) * len(costs))
-        results = design.for_each_map(_search, folds[design.numbers], costs, shift, stage)
+        stage = Stage("Cross-validating", len(maps))
+        results = design.for_each_map(_search, folds[design.numbers], costs, shift, recipe, stage)
         best = min(range(len(maps)), key=lambda index: results[index][0])
         _, cost, start = results[best]
 
-        Stage("Fitting with restarts")
+        Stage("Fitting all rows")
         whole = len(split.usable) <= limit
         if not whole:
-            design = Design(sample, split.usable, encoder, [maps[best]], self._constant)
-        space = design.space(maps[best])
+            design = Design(sample, split.usable, encoder, [maps[best]], self._constant, weights)
+        space, problems = design.space(maps[best]), design.problems.at(cost, shift)
         if not whole:
-            no_folds = np.full(space.n_rows, -1)
-            path = follow_costs(space, design.signs, no_folds, costs, shift)
+            path = follow_costs(space, problems, np.full(space.n_rows, -1), costs, 40)
             start = next(point.whole for point in path if point.cost == cost)
-        problems = Problems.of(design.signs, cost, shift)
-        restarts = restart_count(self.n_restarts)
         solution = descend_with_restarts(
-            space, problems, start, restarts, sample.seed, 1e-5, self.max_iter
+            space, problems, start, self._restarts(recipe), sample.seed, 1e-5, self.max_iter
         )
         self._warn_if_early(solution.status)
+        if recipe.polishes and design.dual:
+            solution = polish(space, problems, solution, self.max_iter)
 
         certified = sample.mask(split.certified)[design.numbers]
-        problems = Problems.of(design.signs * certified, cost, margin)
-        solution = best_length(
-            problems, solution, len(split.certified), self._theorem_delta(sample)
-        )
+        problems = problems.unweighted().on_rows(certified).at(cost, margin)
+        goal = len(split.certified), self._theorem_delta(sample), 1e-5 if recipe.polishes else 3e-3
+        solution = best_length(problems, solution, *goal)
         vectors = Vectors(space.basis, *space.weights(solution.coefs))
         evidence = GaussianEvidence(
-            np.full(len(design.signs), margin), solution.status.steps, training_cost=cost
+            np.full(len(problems), margin), solution.status.steps, training_cost=cost
         )
-        predictor = vectors.predictor(len(sample.classes), self._constant)
+        # Rounding decides which weights are exactly 0, so it must not decide which rows are stored.
+        used = np.ones(space.basis.width, dtype=bool) if recipe.polishes else None
+        predictor = vectors.predictor(len(sample.classes), self._constant, used)
         return TrainingResult(encoder, predictor, evidence, n_reserved)
 
 
 def _search(
     space: Space,
-    signs: np.ndarray,
+    problems: Problems,
     folds: np.ndarray,
     costs: list[float],
     margin: float,
+    recipe: Recipe,
     stage: Stage,
-) -> tuple[tuple[int, float], float, Solution]:
-    """The best C in one space: its held-out errors (Gibbs loss breaks ties), and its fit."""
-    labels, results = decide(signs.T), []
-    for point in follow_costs(space, signs, folds, costs, margin):
-        errors = int((decide(point.held_out.T) != labels).sum())
-        gibbs_loss = float(ndtr(-signs * point.held_out).sum())
-        results.append(((errors, gibbs_loss), point.cost, point.whole))
-        stage.advance()
+) -> tuple[tuple[float, float], float, Solution]:
+    """The best C in one space: its held-out score (lower is better), itself, and its fit."""
+    results, lowest = [], np.inf
+    for point in follow_costs(space, problems.at(1.0, margin), folds, costs, recipe.path_steps):
+        leads = problems.leads(point.held_out)
+        score: tuple[float, float]
+        if recipe.exhaustive:  # the errors, and the Gibbs loss to break ties
+            errors = (decide(point.held_out.T) != decide(problems.signs.T)).sum()
+            score = float(errors), float(ndtr(-leads).sum())
+        else:
+            score = brier_score(leads, problems.weights), 0.0
+        results.append((score, point.cost, point.whole))
+        import os
+
+        if os.environ.get("LOG"):
+            open(os.environ["LOG"], "a").write(
+                f"{space.basis} {point.cost} {score[0]:.5f} {(leads < 0).sum()} {point.whole.steps}\n"
+            )
+        if not recipe.exhaustive and point.cost > 10 and score[0] > lowest:
+            break
+        lowest = min(lowest, score[0])
+    stage.advance()
     return min(results, key=lambda result: result[0])

@@ -7,146 +7,186 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
 from pacbayes._core.progress import Stage
+from pacbayes.data.rows import MEMORY_BUDGET
 from pacbayes.data.sample import Sample
 from pacbayes.features.choice import candidate_encoders
 from pacbayes.features.encoding import Encoder
-from pacbayes.methods.pbgd.base import Vectors
-from pacbayes.methods.pbgd.cross_validation import follow_costs
-from pacbayes.methods.pbgd.descent import Loss, Problems, Solution
+from pacbayes.features.kernels import Kernel
+from pacbayes.methods.pbgd.block_descent import BlockDescent
+from pacbayes.methods.pbgd.cross_validation import brier_score, follow_costs, mean_size
+from pacbayes.methods.pbgd.descent import Loss, Problems, Solution, polish
 from pacbayes.methods.pbgd.design import Design, FeatureMap, FeatureSettings
+from pacbayes.methods.pbgd.recipes import Recipe, is_joint, recipe_of
 from pacbayes.methods.pbgd.restarts import descend_with_restarts
 from pacbayes.methods.pbgd.spaces import Space
+from pacbayes.methods.pbgd.vectors import Vectors
+from pacbayes.predictors.linear import class_signs
 
 GRID_COSTS = tuple(10.0**power for power in range(7))
 
 _COSTS = (0.1, 0.4, 1.6, 6.4, 25.0, 100.0, 400.0, 1600.0, 6400.0)
-_HANDICAP = 0.03  # held-out losses are noisy, so the less usual learner must win by this share
+_HANDICAP = 0.03  # held-out scores are noisy, so the probit loss must beat the hinge by this share
 _SCREENING_ROWS = 700
 _ENOUGH_HELD_OUT = 4000
-_TEMPERATURES = np.geomspace(0.7, 12, 9)
+_JOINT_TUNING_ROWS = 2500  # with more rows, a kernel model of many classes is tuned on this many
+_MAX_EXACT_ROWS = 50_000
+_LATE_ROWS = 2000  # `_on_all_rows` trains on these last, having scored them
 
 
 @dataclass(frozen=True, eq=False)
-class Learnt:
-    """A classifier from the reserved rows, scaled so that its mean held-out |margin| is 1."""
+class Candidate:
+    """A classifier from reserved rows, and what cross-validation says of it."""
 
-    loss: float  # on held-out rows
-    vectors: Vectors
-    held_out_margins: np.ndarray  # (classifiers, held-out rows), on the same scale
-
-
-@dataclass(frozen=True, eq=False)
-class Choice:
     encoder: Encoder
     feature_map: FeatureMap
-    learnt: Learnt
+    loss: Loss
+    cost: float
+    score: float  # on held-out rows; lower is better
+    leads: np.ndarray  # (problems, held-out rows): their margins
+    solution: Solution
 
 
-def _unit(scores: np.ndarray) -> np.ndarray:
-    """What divides each classifier's scores to a mean size of 1."""
-    return np.maximum(np.abs(scores).mean(axis=1, keepdims=True), 1e-3)
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """A classifier scaled so that its mean held-out |margin| is 1, with those margins."""
+
+    encoder: Encoder
+    feature_map: FeatureMap
+    vectors: Vectors
+    leads: np.ndarray
 
 
-def _held_out_loss(margins: np.ndarray) -> float:
-    """The Brier score at the best temperature: like the error, but far less noisy."""
-    margins = margins / _unit(margins)
-    return float(min(np.mean(expit(-t * margins) ** 2) for t in _TEMPERATURES))
-
-
-def _learn(
-    space: Space, signs: np.ndarray, folds: np.ndarray, losses: Sequence[Loss], stage: Stage
-) -> Learnt:
-    """The best learner and cost in one space."""
-    held, best = folds >= 0, None
+def _best_cost(
+    space: Space,
+    problems: Problems,
+    folds: np.ndarray,
+    losses: Sequence[Loss],
+    recipe: Recipe,
+    stage: Stage,
+) -> tuple[Loss, float, float, np.ndarray, Solution]:
+    """The best loss and cost in one space, with their score, held-out margins and fit."""
+    held, found = folds >= 0, []
+    weights = None if problems.weights is None else problems.weights[held]
     for loss in losses:
         lowest, misses = np.inf, 0
-        for point in follow_costs(space, signs, folds, _COSTS, loss=loss):
-            margins = (signs * point.held_out)[:, held]
-            score = _held_out_loss(margins) * (1 + _HANDICAP * (loss == "probit"))
-            if best is None or score < best[0]:
-                best = (score, margins, point.whole)
-            misses = 0 if score < lowest else misses + 1
+        path = follow_costs(space, problems.at(1.0, loss=loss), folds, _COSTS, recipe.path_steps)
+        for point in path:
+            leads = problems.leads(point.held_out)[:, held]
+            score = brier_score(leads, weights) * (1 + _HANDICAP * (loss == "probit"))
+            found.append((loss, point.cost, score, leads, point.whole))
+            misses = 0 if score < lowest * (1 - recipe.least_gain) else misses + 1
             lowest = min(lowest, score)
-            if misses == 2 and point.cost > 10:
+            if misses in recipe.misses and point.cost > 10:
                 break
         stage.advance()
-    assert best is not None
-    score, margins, whole = best
-    unit = _unit(margins).mean()  # one for all classes, which keeps the arg max
-    return Learnt(score, Vectors(space.basis, *space.weights(whole.coefs / unit)), margins / unit)
+    return min(found, key=lambda point: point[2])
 
 
-def _cross_validate(
-    sample: Sample,
-    numbers: np.ndarray,
-    encoder: Encoder,
-    maps: Sequence[FeatureMap],
-    constant: float,
-    losses: Sequence[Loss],
-    stage: Stage,
-) -> list[Choice]:
-    design = Design(sample, numbers, encoder, maps, constant)
-    n_folds = 10 if len(design.signs) == 1 else 5
-    folds = np.full(sample.rows.n_rows, -1)
-    folds[numbers] = sample.folds(numbers, n_folds)
-    folds[folds * len(design.numbers) > _ENOUGH_HELD_OUT * n_folds] = -1
-    results = design.for_each_map(_learn, folds[design.numbers], losses, stage)
-    return [Choice(encoder, *pair) for pair in zip(maps, results, strict=True)]
+@dataclass(frozen=True, eq=False)
+class PriorSearch:
+    sample: Sample
+    reserved: np.ndarray
+    preprocessor: Any
+    features: FeatureSettings
+    constant: float
+    class_weights: np.ndarray | None
 
+    def design(self, numbers: np.ndarray, encoder: Encoder, maps: Sequence[FeatureMap]) -> Design:
+        return Design(self.sample, numbers, encoder, maps, self.constant, self.class_weights)
 
-def _best(choices: Sequence[Choice]) -> Choice:
-    return min(choices, key=lambda choice: choice.learnt.loss)
+    def _cross_validate(
+        self, design: Design, numbers: np.ndarray, losses: Sequence[Loss], stage: Stage
+    ) -> Candidate:
+        """The best of the design's feature maps and these losses."""
+        sample = self.sample
+        n_folds = 10 if len(sample.classes) == 2 else 5
+        folds = np.full(sample.rows.n_rows, -1)
+        folds[numbers] = sample.folds(numbers, n_folds)
+        folds[folds * len(design.numbers) > _ENOUGH_HELD_OUT * n_folds] = -1
+        shared = folds[design.numbers], losses, recipe_of(sample), stage
+        results = zip(design.maps, design.for_each_map(_best_cost, *shared), strict=True)
+        return _best([Candidate(design.encoder, each, *result) for each, result in results])
 
+    def screen(self) -> tuple[Candidate, list[FeatureMap]]:
+        """The best scaling and width on some reserved rows, and all the widths for that scaling."""
+        sample, reserved, features = self.sample, self.reserved, self.features
+        encoders = candidate_encoders(self.preprocessor, sample, reserved, features.scalings)
+        stage = Stage("Choosing the scaling and the width", len(encoders) * features.n_maps)
+        numbers, winners = reserved[:_SCREENING_ROWS], []
+        for encoder in encoders:
+            maps = features.maps(sample, reserved, encoder)
+            design = self.design(numbers, encoder, maps)
+            winners.append((self._cross_validate(design, numbers, ["squared hinge"], stage), maps))
+        return min(winners, key=lambda winner: winner[0].score)
 
-def screen(
-    sample: Sample,
-    reserved: np.ndarray,
-    preprocessor: Any,
-    features: FeatureSettings,
-    constant: float,
-) -> tuple[Choice, list[FeatureMap]]:
-    """The best scaling and width on some reserved rows, and all the widths for that scaling."""
-    encoders = candidate_encoders(preprocessor, sample, reserved, features.scalings)
-    stage = Stage("Choosing the scaling and the width", len(encoders) * features.n_maps)
-    numbers, winners = reserved[:_SCREENING_ROWS], []
-    for encoder in encoders:
-        maps = features.maps(sample, reserved, encoder)
-        choices = _cross_validate(
-            sample, numbers, encoder, maps, constant, ["squared hinge"], stage
+    def best(self) -> Prior:
+        """The classifier on all reserved rows with the best scaling, width, loss and cost."""
+        best, maps = self.screen()
+        recipe, numbers = recipe_of(self.sample), self.reserved
+        place = maps.index(best.feature_map)
+        # More rows than were screened may support a narrower kernel.
+        maps = maps[place : place + 1 + (len(numbers) > _SCREENING_ROWS)]
+        in_blocks = isinstance(maps[0], Kernel) and is_joint(self.sample)
+        in_blocks = in_blocks and len(numbers) > _JOINT_TUNING_ROWS
+        numbers = numbers[: _JOINT_TUNING_ROWS if in_blocks else None]
+        stage = Stage("Learning the prior", len(maps) * (1 if in_blocks else 2))
+        design = self.design(numbers, best.encoder, maps)
+        if in_blocks:
+            return self._on_all_rows(
+                self._cross_validate(design, numbers, ["squared hinge"], stage)
+            )
+        best = self._cross_validate(design, numbers, ["squared hinge", "probit"], stage)
+        space, solution = design.space(best.feature_map), best.solution
+        if recipe.polishes and design.dual:
+            solution = polish(space, design.problems.at(best.cost, loss=best.loss), solution, 1000)
+        unit = mean_size(best.leads).mean()  # one for all classes, which keeps the arg max
+        length = (
+            mean_size(design.problems.leads(solution.scores)).mean() if recipe.polishes else unit
         )
-        winners.append((_best(choices), maps))
-    return min(winners, key=lambda winner: winner[0].learnt.loss)
+        vectors = Vectors(space.basis, *space.weights(solution.coefs / length))
+        return Prior(best.encoder, best.feature_map, vectors, best.leads / unit)
+
+    def _on_all_rows(self, tuned: Candidate) -> Prior:
+        """An SVM of many classes with the tuned kernel and cost, on up to `_MAX_EXACT_ROWS` rows."""
+        sample, kernel = self.sample, tuned.feature_map
+        assert isinstance(kernel, Kernel)
+        n_classes, probe = len(sample.classes), sample.rows.take(self.reserved[:100])
+        probe = tuned.encoder.transform(probe)
+        limit = MEMORY_BUDGET // (8 * max(n_classes, probe.size // 100, 1))
+        numbers = self.reserved[: min(_MAX_EXACT_ROWS, limit)]
+        rows, labels = tuned.encoder.transform(sample.rows.take(numbers)), sample.labels[numbers]
+        weights = np.ones(n_classes) if self.class_weights is None else self.class_weights
+        signs = class_signs(labels, n_classes)
+        solver = BlockDescent(rows, kernel, self.constant, signs, tuned.cost * weights[labels])
+        late = np.arange(len(numbers)) >= len(numbers) - min(_LATE_ROWS, len(numbers) // 5)
+        stage = Stage("Learning the prior on all reserved rows", 5)
+        # Most rows end with no weight, so every other pass visits only those that have some.
+        solver.visit(~late, sample.seed, stage)
+        solver.visit(solver.support, sample.seed + 1, stage)
+        solver.visit(~late, sample.seed + 2, stage)
+        unseen = Problems.of(signs[:, late].reshape(1, -1), np.ones(late.sum()))
+        leads = unseen.leads(solver.scores(np.flatnonzero(late)).reshape(1, -1))
+        solver.visit(solver.support | late, sample.seed + 3, stage)
+        solver.visit(solver.support, sample.seed + 4, stage)
+        unit = float(mean_size(leads).mean())
+        return Prior(tuned.encoder, kernel, solver.vectors(1 / unit), leads / unit)
 
 
-def best_prior(
-    sample: Sample,
-    reserved: np.ndarray,
-    preprocessor: Any,
-    features: FeatureSettings,
-    constant: float,
-) -> Choice:
-    """The classifier on all reserved rows with the best scaling, width, learner and cost."""
-    choice, maps = screen(sample, reserved, preprocessor, features, constant)
-    place = maps.index(choice.feature_map)
-    # More rows than were screened may support a narrower kernel.
-    maps = maps[place : place + 1 + (len(reserved) > _SCREENING_ROWS)]
-    losses: list[Loss] = ["squared hinge", "probit"]
-    stage = Stage("Learning the prior", len(maps) * len(losses))
-    return _best(_cross_validate(sample, reserved, choice.encoder, maps, constant, losses, stage))
+def _best(candidates: Sequence[Candidate]) -> Candidate:
+    return min(candidates, key=lambda candidate: candidate.score)
 
 
 def grid_priors(
-    space: Space, signs: np.ndarray, n_restarts: int | None, seed: int, stage: Stage
+    space: Space, problems: Problems, n_restarts: int | None, seed: int, stage: Stage
 ) -> tuple[Vectors, np.ndarray]:
     """The published priors, cost by cost and then class by class, and their mean |margin|."""
-    solution, priors = Solution.at_prior(space, len(signs)), []
+    solution, priors, sizes = Solution.at_prior(space, len(problems)), [], []
     for cost in GRID_COSTS:
-        problems = Problems.of(signs, cost)
-        solution = descend_with_restarts(space, problems, solution, n_restarts, seed, 1e-4, 150)
-        priors.append(solution)
+        objective = problems.at(cost)
+        solution = descend_with_restarts(space, objective, solution, n_restarts, seed, 1e-4, 150)
+        priors.append(solution.coefs)
+        sizes.append(mean_size(problems.leads(solution.scores))[:, 0])
         stage.advance()
-    stacked = Solution.stack(priors)
-    return Vectors(space.basis, *space.weights(stacked.coefs)), _unit(stacked.scores)[:, 0]
+    return Vectors(space.basis, *space.weights(np.concatenate(priors))), np.concatenate(sizes)

@@ -22,7 +22,7 @@ def published_restarts(cost: float) -> int:
 
 def random_starts(space: Space, seed: int, numbers: np.ndarray) -> Solution:
     """Random combinations of the rows, with lengths uniform up to 50."""
-    cells = numbers[:, None] * (space.n_rows + 1) + np.arange(space.n_rows + 1)
+    cells = numbers[:, None] * (space.n_scores + 1) + np.arange(space.n_scores + 1)
     draws = uniforms(seed, Stream.RESTARTS, cells)
     coefs = space.combine(ndtri(draws[:, 1:]))
     scores = space.scores(coefs)
@@ -58,7 +58,7 @@ def descend_with_restarts(
 
     None is the published number of restarts. The prior's mean is 0.
     """
-    size = int(np.clip(MEMORY_BUDGET // (256 * max(space.n_rows, space.size)), 1, _HEAT_SIZE))
+    size = int(np.clip(MEMORY_BUDGET // (256 * max(space.n_scores, space.size)), 1, _HEAT_SIZE))
     heats = []
     for problem, cost in enumerate(problems.costs):
         count = published_restarts(cost) if n_restarts is None else n_restarts

@@ -69,9 +69,17 @@ class Space(abc.ABC):
     n_rows: int
     basis: Basis
 
+    @property
+    def n_scores(self) -> int:
+        return self.n_rows
+
     @abc.abstractmethod
     def scores(self, coefs: np.ndarray) -> np.ndarray:
-        """v·z_i, of shape (batch, n_rows)."""
+        """v·z_i, of shape (batch, n_scores)."""
+
+    def precise_scores(self, coefs: np.ndarray) -> np.ndarray:
+        """The same, summed in float64 where the form is dual."""
+        return self.scores(coefs)
 
     @abc.abstractmethod
     def combine(self, amounts: np.ndarray) -> np.ndarray:
@@ -123,6 +131,10 @@ class GramSpace(Space):
 
         run_threads(fill, range(0, self.size, _GRAM_BAND))
         return scores
+
+    def precise_scores(self, coefs: np.ndarray) -> np.ndarray:
+        parts = chunks(self.size, self.size)
+        return np.hstack(run_threads(lambda part: coefs @ self.gram[part].T, parts))
 
     def combine(self, amounts: np.ndarray) -> np.ndarray:
         return amounts
@@ -184,6 +196,32 @@ class FeatureSpace(Space):
         if isinstance(self.basis, Landmarks):
             weights *= _landmark_scale(self.basis)
         return weights, coefs[:, -1].copy()
+
+
+class JointSpace(Space):
+    """K vectors of another space as one, class by class: the mean of a product of K Gaussians."""
+
+    def __init__(self, single: Space, n_classes: int) -> None:
+        self.single, self.n_classes = single, n_classes
+        self.dual, self.basis, self.n_rows = single.dual, single.basis, single.n_rows
+        self.size = n_classes * single.size
+
+    @property
+    def n_scores(self) -> int:
+        return self.n_classes * self.n_rows
+
+    def scores(self, coefs: np.ndarray) -> np.ndarray:
+        return self.single.scores(coefs.reshape(-1, self.single.size)).reshape(len(coefs), -1)
+
+    def precise_scores(self, coefs: np.ndarray) -> np.ndarray:
+        vectors = coefs.reshape(-1, self.single.size)
+        return self.single.precise_scores(vectors).reshape(len(coefs), -1)
+
+    def combine(self, amounts: np.ndarray) -> np.ndarray:
+        return self.single.combine(amounts.reshape(-1, self.n_rows)).reshape(len(amounts), -1)
+
+    def weights(self, coefs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.single.weights(coefs.reshape(-1, self.single.size))
 
 
 def _landmark_scale(basis: Landmarks) -> np.ndarray:

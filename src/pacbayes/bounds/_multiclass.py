@@ -64,7 +64,7 @@ def _check(scores: ArrayLike, labels: ArrayLike) -> tuple[FloatArray, np.ndarray
 
 
 def _losses(scores: FloatArray, labels: np.ndarray, margin: float) -> FloatArray:
-    rows, usable = np.arange(len(labels)), np.isfinite(scores).all(axis=1)
+    rows, usable = np.arange(len(labels)), np.asarray(np.isfinite(scores).all(axis=1))
     scores = np.where(usable[:, None], scores, 0.0)
     with np.errstate(over="ignore"):
         leads = scores[rows, labels, None] - scores - math.sqrt(2.0) * margin

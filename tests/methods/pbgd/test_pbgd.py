@@ -9,10 +9,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel, sigmoid_kernel
 from sklearn.preprocessing import StandardScaler
 
-from pacbayes import PBGD1, PBGD2, PBGD3, bounds
+from pacbayes import PBGD1, PBGD2, PBGD3, bounds, verify
 from pacbayes._core.fingerprints import model_fingerprint
 from pacbayes.data.shuffle import shuffled_order
-from pacbayes.methods.pbgd import design as pbgd_design
 from tests.support import blobs, messy_frame
 
 METHODS = {
@@ -71,13 +70,50 @@ def test_every_kernel_learns_and_stays_under_its_bound(method, kernel, n_classes
 def test_the_certificate_follows_from_the_public_weights():
     X, y = blobs(200, 3, spread=0.5)
     model = PBGD1(kernel="linear", margin=0.5, delta=0.1, **PLAIN).fit(X, y)
+    certificate = model.certificate_
     features = np.column_stack([X, np.ones(len(X))])
-    total = 0.0
-    for label, w in enumerate(np.column_stack([model.coef_, model.intercept_])):
-        margins = np.where(y == label, 1, -1) * (features @ w) / np.linalg.norm(features, axis=1)
-        total += bounds.pac_bayes_kl(ndtr(0.5 - margins).mean(), w @ w / 2, 200, 0.1 / 3)
-    assert total <= model.certificate_.gibbs_bound == pytest.approx(total, rel=1e-6)
-    assert model.certificate_.bound == pytest.approx(total / ndtr(0.5), rel=1e-6)
+    w = np.column_stack([model.coef_, model.intercept_])
+    scores = features @ w.T / np.linalg.norm(features, axis=1)[:, None]
+    risk = bounds.multiclass_loss(scores, y, 0.5).mean()
+    gibbs = bounds.pac_bayes_kl(risk, (w**2).sum() / 2, 200, 0.1)
+    assert certificate.theorem == "langford-seeger-multiclass"
+    assert gibbs <= certificate.gibbs_bound == pytest.approx(gibbs, rel=1e-6)
+    assert certificate.bound == pytest.approx(gibbs / ndtr(0.5), rel=1e-6)
+
+
+def test_with_many_classes_predict_gibbs_errs_as_often_as_the_certificate_counts():
+    X, y = blobs(200, 4, spread=1.5)
+    model = PBGD1(margin=0, gamma=0.1, **PLAIN).fit(X, y)
+    wrong = model.predict_gibbs(np.tile(X, (500, 1)), random_state=0) != np.tile(y, 500)
+    assert wrong.mean() == pytest.approx(model.certificate_.empirical_risk, abs=0.005)
+
+
+@pytest.mark.parametrize("method", [PBGD1, PBGD2])
+def test_one_stray_label_costs_little(method, fixed_key):
+    X, y = blobs(600, spread=1.2)
+    clean = method(random_state=0).fit(X, y).certificate_.bound
+    y[0] = 2
+    assert method(random_state=0).fit(X, y).certificate_.bound < 1.3 * clean
+
+
+def test_the_bound_does_not_grow_with_the_number_of_separated_classes():
+    X, y = blobs(600, 15, n_columns=15, spread=0.3)
+    assert PBGD2(gamma=0.05, **PLAIN).fit(X, y).certificate_.bound < 0.02
+
+
+def test_many_classes_and_rows_train_the_prior_in_blocks():
+    (X, y), (X_new, y_new) = blobs(5400, 3), blobs(5000, 3, seed=1)
+    model = PBGD2(gamma=0.1, **PLAIN).fit(X, y)
+    error = 1 - model.score(X_new, y_new)
+    assert error < model.certificate_.bound < error + 0.02 < 0.06
+    assert verify(model, X, y).ok
+
+
+def test_a_few_wild_values_do_not_ruin_pbgd2():
+    X, y = blobs(400, n_columns=2, spread=0.7)
+    X[::80] = 999999999
+    for kernel in "rbf", "linear", "poly", "stumps":
+        assert PBGD2(kernel=kernel, random_state=0).fit(X, y).certificate_.bound < 0.1
 
 
 def test_the_closed_form_gibbs_risk_agrees_with_sampling():
@@ -95,7 +131,7 @@ def test_the_closed_form_gibbs_risk_agrees_with_sampling():
 
 # The grid's priors at C = 10⁶ have many local minima, which rounding decides between.
 @pytest.mark.parametrize("method", [METHODS[name] for name in ("pbgd1", "pbgd2", "pbgd3")])
-def test_primal_dual_and_sparse_forms_agree(method):
+def test_primal_dual_and_sparse_forms_agree(method, fixed_key):
     X, y = blobs(160, spread=1.5)
     forms = [("linear", X), (linear_kernel, X), ("linear", sp.csr_matrix(X))]
     first, *others = (method(kernel=kernel, **PLAIN).fit(rows, y) for kernel, rows in forms)
@@ -106,7 +142,7 @@ def test_primal_dual_and_sparse_forms_agree(method):
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "poly", "stumps"])
 @pytest.mark.parametrize("preprocessor", ["auto", None, StandardScaler()])
-def test_certified_rows_change_neither_the_prior_nor_the_feature_map(kernel, preprocessor):
+def test_certified_rows_change_neither_the_prior_nor_the_feature_map(kernel, preprocessor, fixed_key):
     X, y = messy_frame(120) if preprocessor == "auto" else blobs(120)
     other_X, other_y = messy_frame(120, seed=1) if preprocessor == "auto" else blobs(120, seed=1)
     reserved = shuffled_order(120, 0)[:60]
@@ -117,50 +153,47 @@ def test_certified_rows_change_neither_the_prior_nor_the_feature_map(kernel, pre
         other_X *= 3
         other_X[reserved] = X[reserved]
     other_y[reserved] = y[reserved]
-    model = PBGD2(kernel=kernel, preprocessor=preprocessor, random_state=0)
+    model = PBGD2(kernel=kernel, preprocessor=preprocessor, class_weight="balanced", random_state=0)
     priors, encoders = [], []
     for rows, labels in (X, y), (other_X, other_y):
         trained = model.fit(rows, labels)._fitted.trained
         probe = trained.encoder.transform(X)
         scores = trained.predictor.basis.scores(probe, trained.evidence.prior_weights)
         scores += trained.predictor.constant * trained.evidence.prior_intercepts
-        priors.append(scores / np.abs(scores).mean())  # the stretch is chosen, and paid for
+        priors.append(np.append(scores, trained.evidence.costs))
         encoders.append(probe)
     np.testing.assert_array_equal(*encoders)
     np.testing.assert_allclose(*priors, atol=1e-8)
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "poly", "stumps"])
-def test_a_zero_prior_s_feature_maps_see_only_reserved_rows(method, kernel, monkeypatch):
-    seen, original = [], pbgd_design.FeatureSettings.maps
-
-    def record(self, sample, reserved, encoder):
-        maps = original(self, sample, reserved, encoder)
-        seen[-1].append([model_fingerprint(each) for each in (encoder, *maps)])
-        return maps
-
-    monkeypatch.setattr(pbgd_design.FeatureSettings, "maps", record)
+def test_the_feature_map_sees_only_reserved_rows(method, kernel, fixed_key):
+    """The choice among widths is paid for, so the RBF kernel may move along their list."""
     X, y = blobs(120)
+    encoders, settings = [], []
     for _ in range(2):
-        seen.append([])
         model = method(kernel=kernel, random_state=0).fit(X, y)
+        trained = model._fitted.trained
+        encoders.append(model_fingerprint(trained.encoder))
+        settings.append(trained.predictor.basis.thresholds if kernel == "stumps" else model.gamma_)
         certified = shuffled_order(120, 0)[model.certificate_.n_reserved :]
         X[certified], y[certified] = 5 * X[certified] + 1, 1 - y[certified]
-    assert seen[0]
-    assert seen[0] == seen[1]
+    assert encoders[0] == encoders[1]
+    ratios = [1 / 16, 1 / 4, 1 / 2, 1, 2, 4, 16] if kernel == "rbf" else [1]
+    assert any(np.array_equal(settings[0], ratio * settings[1]) for ratio in ratios)
 
 
 @pytest.mark.parametrize(
     ("model", "n_classes", "ways", "n_reserved"),
     [
         (PBGD1(gamma=0.1), 2, 1, 0),
-        (PBGD1(gamma=[0.1, 1, 1]), 3, 3 * 2, 0),
+        (PBGD1(gamma=[0.1, 1, 1]), 3, 2, 0),
         (PBGD1(), 2, 3, 20),
         (PBGD1(kernel="stumps"), 2, 1, 20),
         (PBGD3(gamma=[0.1, 1], Cs=[1, 10], cv=2), 2, 2, 0),
-        (PBGD2(gamma=[0.1, 1]), 2, 2, 50),
+        (PBGD2(gamma=[0.1, 1]), 2, 1, 50),
         (PBGD2(prior="grid", n_restarts=0), 2, 7, 50),
-        (PBGD2(prior="grid", gamma=[0.1, 1], n_restarts=0), 3, 3 * 2 * 7, 50),
+        (PBGD2(prior="grid", gamma=[0.1, 1], n_restarts=0), 3, 2 * 7, 50),
     ],
 )
 def test_the_account_of_delta(model, n_classes, ways, n_reserved):
@@ -186,7 +219,7 @@ def test_noise_is_never_certified(method, gamma):
 
 
 @pytest.mark.filterwarnings("ignore::pacbayes.CertificateWarning")
-def test_rows_of_zeros_count_as_errors(method):
+def test_rows_of_zeros_count_as_errors(method, fixed_key):
     X, y = blobs(200, spread=0.3)
     X[::2] = 0
     model = method(kernel="linear", fit_intercept=False, **PLAIN).fit(X, y)
@@ -204,23 +237,24 @@ def test_constant_columns_alone_give_the_commonest_class(method, kernel):
     assert model.certificate_.bound > 0.2
 
 
-def test_landmarks_come_close_to_the_exact_kernel(method, monkeypatch):
-    X, y = blobs(500, n_columns=2, spread=1.2)
-    exact = method(gamma=0.2, **PLAIN).fit(X, y)
-    monkeypatch.setattr(pbgd_design, "EXACT_ROWS", 100)
-    monkeypatch.setattr(pbgd_design, "_LANDMARKS", 60)
-    model = method(gamma=0.2, **PLAIN).fit(X, y)
-    assert model.dual_coef_.shape[1] <= 120
-    assert model.certificate_.bound < exact.certificate_.bound + 0.02
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_landmarks_come_close_to_the_exact_kernel(n_classes):
+    X, y = blobs(5001, n_classes, n_columns=3, spread=1.2)
+    exact, model = (PBGD1(gamma=0.2, **PLAIN).fit(X[:n], y[:n]) for n in (2000, 5001))
+    assert model.dual_coef_.shape[1] <= 1000 < exact.dual_coef_.shape[1]
+    assert model.certificate_.bound < exact.certificate_.bound
     assert np.mean(model.predict(X) != exact.predict(X)) < 0.03
 
 
 def test_feature_range_is_in_the_user_s_units():
     X, y = blobs(200)
-    model = PBGD1(kernel="stumps", feature_range=(-100, [100, 200, 300, 400]), random_state=0)
+    highs = np.array([100, 200, 300, 40_000])
+    model = PBGD1(kernel="stumps", feature_range=(-100, highs), random_state=0)
     trained = model.fit(50 * X, y)._fitted.trained
-    raw = trained.predictor.basis.thresholds.T * trained.encoder.scale + trained.encoder.centre
-    np.testing.assert_allclose(raw[[0, -1]], [[80, 170, 260, 350], [-100] * 4])
+    for step in range(10):
+        threshold = highs - (step + 1) / 10 * (highs + 100)
+        rows = trained.encoder.transform(threshold + np.array([[-0.01], [0.01]]))
+        assert (trained.predictor.basis.expand(rows)[:, step::10] == [[-1], [1]]).all()
 
 
 def test_stopping_early_warns_and_costs_only_tightness():
@@ -248,6 +282,10 @@ def test_stopping_early_warns_and_costs_only_tightness():
         ({"kernel": "stumps", "feature_range": (1, 0)}, "feature_range must be"),
         ({"kernel": "stumps", "feature_range": (0, [1, 2])}, "covers 2 columns"),
         ({"fit_intercept": "yes"}, "fit_intercept must be"),
+        ({"class_weight": "even"}, "class_weight must be"),
+        ({"class_weight": {0: -1}}, "class_weight must be"),
+        ({"class_weight": {0: 0, 1: 0}}, "positive for at least one class"),
+        ({"class_weight": {"fraud": 2}}, "names 'fraud', which is not a label"),
         ({"max_iter": 0}, "max_iter must be"),
     ],
 )

@@ -28,7 +28,7 @@ class Problems:
     """A batch of objectives on the same rows.
 
     In a `JointSpace` each has a score for every class and row, class by class, with the sign +1
-    for the row's own class. There "probit" is the joint loss, and the hinge is one against the rest.
+    for the row's own class. "probit" is then the joint loss, and the hinge one against the rest.
     """
 
     signs: np.ndarray  # (batch, n_scores) of int8: ±1, or 0 to leave a row out

@@ -149,11 +149,16 @@ class FeatureSettings:
         if given[0].size not in (1, expected):
             raise ValueError(f"feature_range covers {given[0].size} columns, not all {expected}")
         ends = np.array([np.broadcast_to(end, expected) for end in given])
-        if isinstance(encoder, TableEncoder):  # the range is in the user's units
-            numbers = (ends[:, encoder.kinds != Kind.TEXT] - encoder.centre) / encoder.scale
-            indicators = np.repeat([[0.0], [1.0]], n_columns - numbers.shape[1], axis=1)
-            ends = np.hstack([numbers, indicators])
-        return Stumps.spanning(*ends)
+        if not isinstance(encoder, TableEncoder):
+            return Stumps.spanning(*ends)
+        ends = ends[:, encoder.kinds != Kind.TEXT]  # in the user's units
+        if encoder.tail is None:
+            numbers = Stumps.spanning(*(ends - encoder.centre) / encoder.scale).thresholds
+        else:  # the scaling is not linear, so each threshold goes through it
+            numbers = encoder.scaled(Stumps.spanning(*ends).thresholds.T).T
+        others = n_columns - len(numbers)
+        indicators = Stumps.spanning(np.zeros(others), np.ones(others)).thresholds
+        return Stumps(np.vstack([numbers, indicators]))
 
 
 class Design:

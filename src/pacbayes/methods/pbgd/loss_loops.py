@@ -84,7 +84,7 @@ def _plain_loss(
     return total, slope, curvature
 
 
-@compiled(vectorise=True, inline=True)
+@compiled()
 def _weighted_loss(
     hinge: bool,
     signs: np.ndarray,
@@ -95,24 +95,33 @@ def _weighted_loss(
     margin: float,
     pulls: np.ndarray,
 ) -> tuple[float, float, float]:
-    """The same losses, with a weight for each row."""
+    """The same losses, with a weight for each row, summed over its scores."""
+    work = np.empty((2, _RUN))
+    losses, bends = work[0], work[1]
     total = slope = curvature = 0.0
-    for i in range(len(signs)):
-        sign = np.float64(signs[i])
-        lead, weight = sign * (scores[i] + step * change[i]), sign * sign * weights[i]
-        if hinge:
-            descent = max(0.0, 1.0 - lead)
-            loss, bend = 0.5 * descent * descent, 1.0 if descent > 0 else 0.0
-        else:
-            loss, descent, bend = _probit(lead - margin)
-        pulls[i] = weight * sign * descent
-        total += weight * loss
-        slope -= pulls[i] * change[i]
-        curvature += weight * bend * change[i] * change[i]
+    for first in range(0, len(signs), len(weights)):
+        for start in range(0, len(weights), _RUN):
+            weight = weights[start : start + _RUN]
+            run = slice(first + start, first + start + len(weight))
+            sign, score, moved, pull = signs[run], scores[run], change[run], pulls[run]
+            if hinge:
+                for i in range(len(weight)):
+                    pull[i] = max(0.0, 1.0 - sign[i] * (score[i] + step * moved[i]))
+                    losses[i], bends[i] = 0.5 * pull[i] * pull[i], 1.0 if pull[i] > 0 else 0.0
+            else:
+                for i in range(len(weight)):
+                    lead = sign[i] * (score[i] + step * moved[i]) - margin
+                    losses[i], pull[i], bends[i] = _probit(lead)
+            for i in range(len(weight)):  # apart, as ordered sums keep a loop from vectorising
+                signed = weight[i] * sign[i]
+                pull[i] *= signed
+                total += signed * sign[i] * losses[i]
+                slope -= pull[i] * moved[i]
+                curvature += signed * sign[i] * bends[i] * moved[i] * moved[i]
     return total, slope, curvature
 
 
-@compiled(vectorise=True, inline=True)
+@compiled()
 def _joint_loss(
     signs: np.ndarray,
     weights: np.ndarray,
@@ -131,14 +140,8 @@ def _joint_loss(
     n_classes = len(signs) // n
     ratios = np.empty((n_classes, _RUN))
     work = np.empty((6, _RUN))
-    own, own_change, product, first, second, counted = (
-        work[0],
-        work[1],
-        work[2],
-        work[3],
-        work[4],
-        work[5],
-    )
+    own, own_change, counted = work[0], work[1], work[2]
+    product, first, second = work[3], work[4], work[5]
     total = slope = curvature = 0.0
     for i in range(len(pulls)):
         pulls[i] = 0.0
@@ -205,11 +208,4 @@ def evaluate(
         return _plain_loss(hinge, signs, scores, change, step, margin, pulls)
     if len(weights) < len(signs) and not hinge:
         return _joint_loss(signs, weights, scores, change, step, margin, pulls)
-    total = slope = curvature = 0.0
-    for start in range(0, len(signs), len(weights)):
-        run = slice(start, start + len(weights))
-        part = _weighted_loss(
-            hinge, signs[run], weights, scores[run], change[run], step, margin, pulls[run]
-        )
-        total, slope, curvature = total + part[0], slope + part[1], curvature + part[2]
-    return total, slope, curvature
+    return _weighted_loss(hinge, signs, weights, scores, change, step, margin, pulls)

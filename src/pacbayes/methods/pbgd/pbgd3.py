@@ -189,12 +189,6 @@ def _search(
         else:
             score = brier_score(leads, problems.weights), 0.0
         results.append((score, point.cost, point.whole))
-        import os
-
-        if os.environ.get("LOG"):
-            open(os.environ["LOG"], "a").write(
-                f"{space.basis} {point.cost} {score[0]:.5f} {(leads < 0).sum()} {point.whole.steps}\n"
-            )
         if not recipe.exhaustive and point.cost > 10 and score[0] > lowest:
             break
         lowest = min(lowest, score[0])

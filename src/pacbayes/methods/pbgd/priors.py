@@ -149,7 +149,7 @@ class PriorSearch:
         return Prior(best.encoder, best.feature_map, vectors, best.leads / unit)
 
     def _on_all_rows(self, tuned: Candidate) -> Prior:
-        """An SVM of many classes with the tuned kernel and cost, on up to `_MAX_EXACT_ROWS` rows."""
+        """An SVM of many classes with the tuned kernel and cost, on as many rows as fit."""
         sample, kernel = self.sample, tuned.feature_map
         assert isinstance(kernel, Kernel)
         n_classes, probe = len(sample.classes), sample.rows.take(self.reserved[:100])

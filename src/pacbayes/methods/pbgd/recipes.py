@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+from collections.abc import Container
 from dataclasses import dataclass
 
 from pacbayes.data.sample import Sample
@@ -14,7 +14,7 @@ class Recipe:
     stretches: tuple[float, ...]  # the mean |margin| of PBGD2's priors
     path_steps: int  # the most steps at each cost in cross-validation
     least_gain: float  # a cost that lowers the held-out score by a smaller share is a miss
-    misses: tuple[int, ...]  # the numbers of misses in a row that end a path
+    misses: Container[int]  # the numbers of misses in a row that end a path
     exhaustive: bool  # whether searches go on after they stop gaining, and use all rows
     polishes: bool  # whether final fits converge so far that rounding leaves no trace
 
@@ -29,15 +29,7 @@ _RECIPES = {
         exhaustive=True,
         polishes=False,
     ),
-    2: Recipe(
-        joint=True,
-        stretches=(float(os.environ.get("ST", 1000.0)),),
-        path_steps=int(os.environ.get("PS", 20)),
-        least_gain=0.005,
-        misses=tuple(range(int(os.environ.get("MI", 1)), 10)),
-        exhaustive=False,
-        polishes=True,
-    ),
+    2: Recipe(joint=True, stretches=(1000.0,), path_steps=20, least_gain=0.005, misses=range(1, 10), exhaustive=False, polishes=True),
 }
 
 

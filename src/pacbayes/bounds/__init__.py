@@ -21,6 +21,7 @@ from pacbayes.bounds._metrics import (
     precision_lower,
     quantile_rank,
 )
+from pacbayes.bounds._multiclass import multiclass_loss
 from pacbayes.bounds._recent import (
     dirichlet_margin,
     gaussian_kl,
@@ -28,7 +29,6 @@ from pacbayes.bounds._recent import (
     sampled_gibbs,
     split_kl,
 )
-from pacbayes.bounds._multiclass import multiclass_loss
 from pacbayes.bounds._vote_statistics import VoteStatistics, vote_statistics
 from pacbayes.bounds._votes import (
     c_bound_joint,

@@ -5,11 +5,11 @@ from scipy.special import ndtr
 
 from pacbayes import bounds
 from pacbayes._core.progress import Stage
-from pacbayes.methods.pbgd.block_descent import BlockDescent
 from pacbayes.data.rows import LocalRows
 from pacbayes.features.bases import Columns, Landmarks
 from pacbayes.features.encoding import PlainEncoder
 from pacbayes.features.kernels import PolynomialKernel, RBFKernel
+from pacbayes.methods.pbgd.block_descent import BlockDescent
 from pacbayes.methods.pbgd.cross_validation import follow_costs
 from pacbayes.methods.pbgd.descent import Problems, Solution, descend, gradients, measure, polish
 from pacbayes.methods.pbgd.kl_descent import (
@@ -113,8 +113,7 @@ def test_descent_finds_the_minimum_that_scipy_finds(loss):
 
 
 def test_a_batch_solves_each_problem_as_if_alone(space):
-    problems = PROBLEM[[0, 0, 0]].at(np.array([0.3, 1, 3]), np.array([0, 0.5, 0])
-    )
+    problems = PROBLEM[[0, 0, 0]].at(np.array([0.3, 1, 3]), np.array([0, 0.5, 0]))
     together = descend(space, problems, Solution.at_prior(space, 3), 1e-12, 500)
     for j in range(3):
         alone = descend(space, problems[[j]], Solution.at_prior(space, 1), 1e-12, 500)
@@ -150,7 +149,9 @@ def test_restarts_escape_a_local_minimum():
 def test_a_fold_s_labels_never_reach_its_held_out_scores():
     space, folds = SPACES["dual"](), np.arange(N) % 4
     flipped = np.where(folds == 0, -SIGNS, SIGNS)
-    paths = (follow_costs(space, Problems.of(signs), folds, [1, 10], 40) for signs in (SIGNS, flipped))
+    paths = (
+        follow_costs(space, Problems.of(signs), folds, [1, 10], 40) for signs in (SIGNS, flipped)
+    )
     for first, second in zip(*paths, strict=True):
         changed = np.abs(first.held_out - second.held_out)[0] > 1e-6
         assert not changed[folds == 0].any()

@@ -142,7 +142,9 @@ def test_primal_dual_and_sparse_forms_agree(method, fixed_key):
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "poly", "stumps"])
 @pytest.mark.parametrize("preprocessor", ["auto", None, StandardScaler()])
-def test_certified_rows_change_neither_the_prior_nor_the_feature_map(kernel, preprocessor, fixed_key):
+def test_certified_rows_change_neither_the_prior_nor_the_feature_map(
+    kernel, preprocessor, fixed_key
+):
     X, y = messy_frame(120) if preprocessor == "auto" else blobs(120)
     other_X, other_y = messy_frame(120, seed=1) if preprocessor == "auto" else blobs(120, seed=1)
     reserved = shuffled_order(120, 0)[:60]

@@ -30,7 +30,9 @@ class GaussianEvidence(Record, tag="gaussian-evidence"):
         self.require((self.margins >= 0).all(), "a margin is negative")
         if self.prior_weights is not None or self.prior_intercepts is not None:
             self.require_array("prior_weights", np.float64, (None, None))
-            self.require_array("prior_intercepts", np.float64, np.asarray(self.prior_weights).shape[:1])
+            self.require_array(
+                "prior_intercepts", np.float64, np.asarray(self.prior_weights).shape[:1]
+            )
         if self.costs is not None:
             self.require_array("costs", np.float64, (count,))
             self.require((self.costs > 0).all(), "a cost is not positive")

@@ -29,7 +29,15 @@ _RECIPES = {
         exhaustive=True,
         polishes=False,
     ),
-    2: Recipe(joint=True, stretches=(1000.0,), path_steps=20, least_gain=0.005, misses=range(1, 10), exhaustive=False, polishes=True),
+    2: Recipe(
+        joint=True,
+        stretches=(1000.0,),
+        path_steps=20,
+        least_gain=0.005,
+        misses=range(1, 10),
+        exhaustive=False,
+        polishes=True,
+    ),
 }
 
 

@@ -31,7 +31,7 @@ Columns = dict[str, Any]  # each a list of texts, or an array of numbers
     "-o",
     "--output",
     metavar="FILE",
-    help="Write to this .csv, .tsv, .csv.gz, .xlsx or .parquet file, not to stdout.",
+    help="Write to this .csv, .tsv, .csv.gz, .json, .jsonl, .xlsx or .parquet file, not to stdout.",
 )
 @click.option(
     "--id", "carry", multiple=True, metavar="COLUMN", help="Copy this column to the output."
@@ -131,7 +131,7 @@ class _Predictions:
                 own["abstains"] = ["true" if row else "false" for row in answers["abstains"]]
             if "probabilities" in answers:
                 titles = [f"probability_{label}" for label in self.model.spellings]
-                own |= zip(titles, answers["probabilities"].T.astype(str).tolist(), strict=True)
+                own |= zip(titles, answers["probabilities"].T, strict=True)
             for title, cells in own.items():
                 while title in columns:
                     title += "_"

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime
+import functools
 import numbers
+import re
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from sklearn.utils import check_array
 
-from pacbayes.data.rows import Matrix, Table
+from pacbayes.data.rows import Matrix, Rows, Table
+from pacbayes.data.spelling import TRUTH_VALUES, is_missing, seconds_of
 
 
 class Kind(IntEnum):
@@ -26,6 +30,11 @@ class Kind(IntEnum):
 _NUMBER_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"}
 _DATE_OBJECTS = {"datetime", "datetime64", "date"}
 _CELL_TYPES = (str, bytes, numbers.Number, np.generic, datetime.date, datetime.time)
+_SECONDS_OBJECTS = {"timedelta", "timedelta64", "time"}
+# Zeros in front, or more digits than a float holds, mark a code and not a quantity.
+_NUMBER = re.compile(r"[+-]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][+-]?\d{1,2})?", re.ASCII)
+_ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d([T ]\d\d:.*)?)?", re.ASCII)
+_FEW_TEXTS = 20  # so few lose nothing as categories, which is what "1", "2", "3" are meant to be
 
 
 def as_table(X: Any, *, texts_allowed: bool = False) -> Table:
@@ -37,7 +46,8 @@ def as_table(X: Any, *, texts_allowed: bool = False) -> Table:
             raise ValueError(f"X has {X.shape[0]} rows and {X.shape[1]} columns")
         return X
     if sp.issparse(X):
-        matrix = sp.csr_matrix(check_array(X, accept_sparse="csr", ensure_all_finite=False))
+        is_plain = X.format == "csr" and X.ndim == 2 and X.dtype.kind in "biuf" and all(X.shape)
+        matrix = sp.csr_matrix(X if is_plain else _checked(X, accept_sparse="csr"))
         if not matrix.has_canonical_format:
             matrix = matrix.copy()
             matrix.sum_duplicates()
@@ -53,7 +63,13 @@ def as_table(X: Any, *, texts_allowed: bool = False) -> Table:
         return X if isinstance(X, pd.Series) else pd.Series(array)
     if array.ndim == 2 and array.size and array.dtype.kind in "biufO":
         return array
-    return check_array(array, dtype=None, ensure_all_finite=False)
+    return _checked(array, dtype=None)
+
+
+def _checked(X: Any, **how: Any) -> Any:
+    from sklearn.utils import check_array  # slow to import, and predicting seldom needs it
+
+    return check_array(X, ensure_all_finite=False, **how)
 
 
 def _is_numeric_matrix(table: Table) -> bool:
@@ -74,29 +90,63 @@ def column_name(table: Table, index: int) -> str:
     return f"column {name!r}" if isinstance(name, str) else f"column {name}"
 
 
-def column_kinds(table: Table) -> np.ndarray:
-    """Each column's `Kind`. With the names and the labels, this is all that is taken as known."""
+def column_kinds(table: Table, recipe: int = 1) -> np.ndarray:
+    """Each column's `Kind`. With the names and the labels, this is all that is taken as known.
+
+    From recipe 2 on, the values decide it and not the way that they are held, as in a file.
+    """
     if _is_numeric_matrix(table):
         return np.zeros(table.shape[1], dtype=np.uint8)
     if isinstance(table, pd.Series):
         return np.array([Kind.TEXT], dtype=np.uint8)
-    typed = isinstance(table, pd.DataFrame)
-    dtypes = table.dtypes if typed else [table.dtype] * table.shape[1]
     kinds = [
-        Kind.NUMBER if dtype.kind in "biufm" else _kind(table, index, typed)
-        for index, dtype in enumerate(dtypes)
+        Kind.NUMBER if dtype.kind in "biufm" else _kind(table, index, _column(table, index), recipe)
+        for index, dtype in enumerate(_dtypes(table))
     ]
     return np.array(kinds, dtype=np.uint8)
 
 
-def _kind(table: Table, index: int, typed: bool) -> Kind:
-    column = _column(table, index)
-    content = pd.api.types.infer_dtype(column, skipna=True)
+def kinds_of_blocks(rows: Rows, first_row: Table, recipe: int) -> np.ndarray:
+    """`column_kinds` of rows on a cluster. A column whose blocks disagree is text."""
+    kinds, dtypes = column_kinds(first_row, recipe), _dtypes(first_row)
+    untyped = [index for index, dtype in enumerate(dtypes) if pd.api.types.is_string_dtype(dtype)]
+    blocks = rows.map(functools.partial(_kinds_and_examples, untyped, recipe)) if untyped else []
+    for index, found in zip(untyped, zip(*blocks, strict=True), strict=True):
+        seen = {kind for kind, _ in found if kind is not None}
+        examples = pd.Series([cell for _, cells in found for cell in cells], dtype=dtypes[index])
+        is_text = len(seen) > 1 or Kind.TEXT in seen
+        kinds[index] = Kind.TEXT if is_text else _kind(first_row, index, examples, recipe)
+    return kinds
+
+
+def _kinds_and_examples(indices: list[int], recipe: int, block: Table) -> list[Any]:
+    found = []
+    for index in indices:
+        column = _column(block, index).dropna()
+        kind, cells = _kind(block, index, column, recipe, few=0), column.unique().tolist()
+        examples = [cell for cell in cells if not is_missing(str(cell).strip())]
+        found.append((kind if examples else None, examples[: _FEW_TEXTS + 1] or cells[:1]))
+    return found
+
+
+def _dtypes(table: Table) -> list[Any]:
+    return list(table.dtypes) if isinstance(table, pd.DataFrame) else [table.dtype] * table.shape[1]
+
+
+def _kind(table: Table, index: int, column: pd.Series, recipe: int, few: int = _FEW_TEXTS) -> Kind:
+    is_category = isinstance(column.dtype, pd.CategoricalDtype)
+    if recipe > 1 and is_category:
+        return Kind.NUMBER if column.cat.categories.inferred_type == "boolean" else Kind.TEXT
+    if recipe > 1 and column.dtype.kind == "O" and not pd.api.types.is_string_dtype(column.dtype):
+        column = column.astype(object)  # such as Arrow's decimals and times
+    content = pd.api.types.infer_dtype(column.dropna() if recipe > 1 else column, skipna=True)
     if content == "complex":
         raise ValueError(f"Complex data not supported: see {column_name(table, index)}")
-    if content in _DATE_OBJECTS or column.dtype.kind == "M":
+    if content in _DATE_OBJECTS or column.dtype.kind == "M" or (recipe > 1 and content == "period"):
         return Kind.DATE
-    if content in _NUMBER_OBJECTS and column.dtype == object:
+    if column.dtype == object and content in _NUMBER_OBJECTS | (
+        _SECONDS_OBJECTS if recipe > 1 else set()
+    ):
         return Kind.NUMBER
     if content.startswith("mixed"):
         for value in column.dropna():
@@ -105,24 +155,53 @@ def _kind(table: Table, index: int, typed: bool) -> Kind:
                     f"{column_name(table, index)} holds a {type(value).__name__}, but each "
                     "argument must be a string, a date or a number"
                 )
-    if not typed:  # an array has one type for all columns, so numbers may be spelt as text
-        try:
+    if not isinstance(
+        table, pd.DataFrame
+    ):  # an array has one type, so numbers may be spelt as text
+        with contextlib.suppress(ValueError, TypeError):
             column.dropna().astype(float)
-        except (ValueError, TypeError):
-            return Kind.TEXT
+            return Kind.NUMBER
+    return spelt_kind(column.dropna().unique(), few) if recipe > 1 else Kind.TEXT
+
+
+def spelt_kind(distinct: Iterable[Any], few: int = _FEW_TEXTS) -> Kind:
+    """The kind of value that distinct texts all spell."""
+    words = set()
+    for word in (str(cell).strip() for cell in distinct):
+        if not is_missing(word):
+            if not (word[0] in "+-.0123456789" or word.lower() in TRUTH_VALUES):
+                return Kind.TEXT
+            words.add(word)
+    if words and all(word.lower() in TRUTH_VALUES for word in words):
         return Kind.NUMBER
+    if len(words) <= few:
+        return Kind.TEXT
+    if all(map(_NUMBER.fullmatch, words)) or all(seconds_of(word) is not None for word in words):
+        return Kind.NUMBER
+    if all(map(_ISO_DATE.fullmatch, words)):
+        with contextlib.suppress(ValueError):
+            _as_numbers(pd.Series(list(words)), Kind.DATE)
+            return Kind.DATE
     return Kind.TEXT
 
 
-def numbers_of(table: Table, kinds: np.ndarray) -> Matrix:
-    """The columns that are not text, in float64 with NaN for gaps; dates count days from 1970.
+def has_unusual_numbers(table: Table, kinds: np.ndarray) -> bool:
+    """Whether a frame holds numbers as something else, such as text, durations or decimals."""
+    dtypes = table.dtypes[kinds == Kind.NUMBER] if isinstance(table, pd.DataFrame) else []
+    return any(dtype.kind not in "biuf" for dtype in dtypes)
 
-    The result may share memory with the table.
+
+def numbers_of(table: Table, kinds: np.ndarray) -> Matrix:
+    """The columns that are not text, in float64 with NaN for missing values.
+
+    Dates count days from 1970, and durations and times of day seconds. The result may
+    share memory with the table.
     """
-    wanted = np.flatnonzero(kinds != Kind.TEXT)
-    whole = len(wanted) == len(kinds)
+    is_wanted = kinds != np.uint8(Kind.TEXT)
+    whole = is_wanted.all()
     if _is_numeric_matrix(table):
-        return (table if whole else table[:, wanted]).astype(np.float64, copy=False)
+        return (table if whole else table[:, is_wanted]).astype(np.float64, copy=False)
+    wanted = np.flatnonzero(is_wanted)
     if isinstance(table, pd.DataFrame) and not (kinds == Kind.DATE).any():
         part = table if whole else table.iloc[:, wanted]
         if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in set(part.dtypes)):
@@ -142,19 +221,42 @@ def numbers_of(table: Table, kinds: np.ndarray) -> Matrix:
 def _as_numbers(column: pd.Series, kind: Kind) -> np.ndarray:
     if column.isna().all():
         return np.full(len(column), np.nan)
+    if column.dtype.kind == "O":
+        column = column.astype(object).where(column.notna(), np.nan)
+    content = pd.api.types.infer_dtype(column.dropna()) if column.dtype == object else ""
+    if content in ("string", "mixed", "mixed-integer"):
+        column = column.map(_stripped)
     if kind == Kind.DATE:
-        if column.dtype.kind in "biuf":
+        if column.dtype.kind in "biuf" and column.notna().any():
             raise ValueError("it holds numbers")
+        if content == "period":
+            column = pd.Series(pd.PeriodIndex(column).to_timestamp())
         moments = pd.to_datetime(column, utc=True, format="ISO8601").dt.tz_localize(None)
         since_1970 = moments.to_numpy(dtype="datetime64[us]") - np.datetime64(0, "us")
         return np.asarray(since_1970 / np.timedelta64(1, "D"))
     if column.dtype.kind == "M":
         raise ValueError("it holds dates")
+    if content.startswith("timedelta"):
+        column = pd.to_timedelta(column)
     if column.dtype.kind == "m":
         return np.asarray(column.dt.total_seconds().to_numpy(dtype=float, na_value=np.nan))
-    if column.dtype.kind not in "biuf":
-        column = column.astype(object).where(column.notna(), np.nan)
-    return np.asarray(column.to_numpy(dtype=np.float64, na_value=np.nan))
+    try:
+        return np.asarray(column.to_numpy(dtype=np.float64, na_value=np.nan))
+    except (ValueError, TypeError):
+        codes, distinct = pd.factorize(column, use_na_sentinel=False)
+        return np.array([_spelt_number(cell) for cell in distinct], dtype=np.float64)[codes]
+
+
+def _stripped(cell: Any) -> Any:
+    if isinstance(cell, str):
+        return np.nan if is_missing(cell := cell.strip()) else cell
+    return cell
+
+
+def _spelt_number(cell: Any) -> float:
+    word = str(cell.replace(tzinfo=None) if isinstance(cell, datetime.time) else cell).lower()
+    number = TRUTH_VALUES.get(word, seconds_of(word))
+    return float(cell if number is None else number)
 
 
 def as_text(value: Any) -> str:
@@ -165,13 +267,13 @@ def as_text(value: Any) -> str:
 
 
 def texts_of(table: Table, index: int) -> tuple[np.ndarray, list[str]]:
-    """A column as codes into its distinct texts, in order of appearance. A gap is ""."""
+    """A column as codes into its distinct texts, in order of appearance. A missing value is ""."""
     column = _column(table, index)
     if column.dtype == object and pd.api.types.infer_dtype(column, skipna=True) != "string":
         column = column.map(as_text, na_action="ignore")  # True equals 1, but is spelt otherwise
     codes, values = pd.factorize(column, use_na_sentinel=False)
-    gaps = np.asarray(pd.isna(values))
-    texts = ["" if gap else as_text(value) for value, gap in zip(values, gaps, strict=True)]
+    missing = np.asarray(pd.isna(values))
+    texts = ["" if no else as_text(value) for value, no in zip(values, missing, strict=True)]
     distinct = {text: code for code, text in enumerate(dict.fromkeys(texts))}
     if len(distinct) < len(texts):
         codes = np.array([distinct[text] for text in texts])[codes]
@@ -179,7 +281,7 @@ def texts_of(table: Table, index: int) -> tuple[np.ndarray, list[str]]:
 
 
 def refuse_cells(table: Table, kinds: np.ndarray, values: Matrix, *, gaps_too: bool) -> None:
-    """Raise ValueError if `values = numbers_of(table, kinds)` holds an infinity, or a gap."""
+    """Raise ValueError if `values = numbers_of(table, kinds)` holds an infinity, or a NaN."""
     cells = values.data if sp.issparse(values) else values
     if np.isfinite(cells).all():
         return

@@ -11,7 +11,7 @@ import pandas as pd
 
 from pacbayes._core.version import RECIPE
 from pacbayes.data import shuffle
-from pacbayes.data.columns import Kind, as_table, as_text, column_kinds
+from pacbayes.data.columns import as_table, as_text, column_kinds, kinds_of_blocks
 from pacbayes.data.dask import open_on_cluster, to_memory
 from pacbayes.data.labels import (
     REGRESSION,
@@ -20,7 +20,7 @@ from pacbayes.data.labels import (
     has_few_groups,
     number_groups,
 )
-from pacbayes.data.rows import LocalRows, Rows, Table
+from pacbayes.data.rows import LocalRows, Rows
 from pacbayes.data.shuffle import mix
 from pacbayes.data.subgroups import Subgroups, make_subgroups
 from pacbayes.data.survey import Survey, row_hashes, survey_rows
@@ -173,24 +173,8 @@ def make_sample(
             f"inconsistent numbers of samples: X has {rows.n_rows} rows, y {len(labels)}"
         )
     numbered, subgroups = number_groups(groups, rows.n_rows), make_subgroups(by, rows.n_rows)
-    kinds = column_kinds(kinds_from)
-    if not isinstance(rows, LocalRows) and kinds_from.ndim == 2:
-        kinds = _kinds_of_all_blocks(rows, kinds_from, kinds)
+    if isinstance(rows, LocalRows) or kinds_from.ndim == 1:
+        kinds = column_kinds(kinds_from, recipe)
+    else:
+        kinds = kinds_of_blocks(rows, kinds_from, recipe)
     return Sample(rows, kinds, classes, labels, numbered, seed, recipe, subgroups)
-
-
-def _kinds_of_all_blocks(rows: Rows, first_row: Table, kinds: np.ndarray) -> np.ndarray:
-    """A column of Python objects has the kind that its blocks agree on, and otherwise is text."""
-    dtypes = first_row.dtypes if isinstance(first_row, pd.DataFrame) else [first_row.dtype]
-    untyped = np.broadcast_to([dtype == np.dtype(object) for dtype in dtypes], kinds.shape)
-    if not untyped.any():
-        return kinds
-    found, filled = np.array(rows.map(_kinds_and_filled)).swapaxes(0, 1)
-    for index in np.flatnonzero(untyped):
-        seen = set(found[filled[:, index] > 0, index].tolist()) or {Kind.NUMBER}
-        kinds[index] = seen.pop() if len(seen) == 1 else Kind.TEXT
-    return kinds
-
-
-def _kinds_and_filled(block: Table) -> tuple[np.ndarray, np.ndarray]:
-    return column_kinds(block), np.asarray(np.any(pd.notna(block), axis=0))

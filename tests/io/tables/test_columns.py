@@ -5,7 +5,16 @@ import gzip
 import numpy as np
 import pytest
 
-from pacbayes.io.tables import Roles, TableError, errors, inference, read_training, source
+from pacbayes.io.tables import (
+    FileOptions,
+    Roles,
+    TableError,
+    errors,
+    inference,
+    read_labelled,
+    read_training,
+    source,
+)
 from tests.io.tables.samples import as_csv, one_column, read, said, save
 
 MEASURES = [f"{at * 1.5}" for at in range(30)]
@@ -22,6 +31,11 @@ MEASURES = [f"{at * 1.5}" for at in range(30)]
         (["12 kg", "7kg", "3"], ",", [12, 7, 3]),
         (["-$5", "$-5", "($5)", "$(5)"], ",", [-5] * 4),
         (["００２", "+.5", "5."], ",", [2, 0.5, 5]),
+        ([" $-   ", "$  1,200.50", "$ -", "#SPILL!"], ",", [0, 1200.5, 0, np.nan]),
+        (["-   €", "3 €"], ",", [0, 3]),
+        (["$12.5K", "$1.2M", "$5m", "-$2bn", "$40"], ",", [12_500, 1.2e6, 5e6, -2e9, 40]),
+        (["13:45", "1:45 AM", "12:00 am", ""], ",", [49_500, 6300, 0, np.nan]),
+        (["1 day, 2:00:00", "-1 days +23:00:00.5", "-0:00:30"], ",", [93_600, -3599.5, -30]),
         (["1", "-", "None", "n/a", "."], ",", [1] + [np.nan] * 4),
     ],
 )
@@ -40,7 +54,9 @@ def test_numbers(tmp_path, cells, delimiter, expected):
         ["1.2.10", "1.3.11"],
         ["None", "Some", "-"],
         ["1_000", "2_000"],
-        ["12:30", "13:45"],
+        ["59:30", "1:03:45"],
+        ["5K", "10K"],
+        ["2011-12", "2012-13"],
     ],
 )
 def test_categories_that_resemble_values_stay_text(tmp_path, cells):
@@ -58,6 +74,12 @@ def test_categories_that_resemble_values_stay_text(tmp_path, cells):
         ("31/1/70", "1970-01-31"),
         ("2024年1月31日", "2024-01-31"),
         ("01.02.2024", "2024-02-01"),
+        ("03FEB2023", "2023-02-03"),
+        ("03feb2023:13:45:00", "2023-02-03T13:45"),
+        ("2023/02/03 1:25:43 AM GMT+1", "2023-02-03T00:25:43"),
+        ("2023/02/03 1:25:43 PM GMT+5:30", "2023-02-03T07:55:43"),
+        ("2023/02/03 1:25:43 PM EST", "2023-02-03T18:25:43"),
+        ("2024-01", "2024-01-01"),
     ],
 )
 def test_dates(tmp_path, cell, moment):
@@ -160,6 +182,8 @@ def test_a_first_row_that_could_be_either_is_refused(tmp_path):
         ("x,label\n", "no rows of data"),
         ("x,label\n1,\n2,?\n", "no row has a label"),
         ("x,label\n1,a\n2,A\n", "only one class"),
+        ("x,label\n1,1.1\n2,1.10\n", "'1.1', '1.10' were read as one label: --exact-labels"),
+        ("x,label\n" + "".join(f"1,{at * 7}\n" for at in range(40)), "regression.*within"),
         ("x,lable\n1,a\n2,b\n", "no column 'label' for --target. Did you mean 'lable'"),
         ("1,a\n2,b\n", "it has no header.*--target last"),
         ("label,x,label\na,1,a\nb,2,b\n", "several columns are called 'label'"),
@@ -179,26 +203,28 @@ def test_bad_files_name_the_cause(tmp_path, content, message):
         read(tmp_path, content)
 
 
-def test_ids_and_free_text_are_ignored_unless_kept(tmp_path):
+def test_ids_are_ignored_unless_kept_and_free_text_is_used(tmp_path):
     rows = [
-        [at, 7919 * at, at % 3, f"Person{at}", f"a few more words on {at // 3 * 2 + at % 2}", ""]
+        [at, 7919 * at, at % 3, f"Person{at}", f"a {['good', 'bad'][at % 2]} day {at}", ""]
         for at in range(60)
     ]
     header = ["n", "CustomerID", "store_id", "name", "comment", "blank", "zip", "label"]
     content = as_csv([header] + [[*row, f"0{at % 4}", at % 2] for at, row in enumerate(rows)])
     table = read(tmp_path, content)
-    assert list(table.X) == ["store_id", "zip"]
+    assert list(table.X) == ["store_id", "comment", "zip"]
     accounts = dict(table.accounts)
     for name, reason in [
         ("n", "numbers the rows"),
-        ("comment", "free text"),
+        ("name", "as ids do"),
         ("blank", "no values"),
     ]:
         assert accounts[name].startswith("ignored")
         assert reason in accounts[name]
     roles = {"keep": ("n,name",), "drop": ("Store ID",), "text": ("zip",)}
     table = read(tmp_path, content, roles=roles)
-    assert list(table.X) == ["n", "name", "zip"]
+    assert list(table.X) == ["n", "name", "comment", "zip"]
+    assert (table.X["comment"].dtype, table.X["zip"].dtype) == (object, "category")
+    assert accounts["comment"] == "free text"
     assert table.X["zip"][1] == "01"
 
 
@@ -311,3 +337,25 @@ def test_a_row_of_dashes_for_units_is_not_a_class(tmp_path):
 def test_a_label_on_one_row_only_gets_a_notice(tmp_path):
     table = read(tmp_path, one_column("12" * 40) + "1,bb\n")
     assert said(table, "line 82: no other row has the label 'bb'")
+
+
+@pytest.mark.parametrize("name", ["", "Unnamed: 0", "__index_level_0__", "rownames", "index"])
+def test_a_saved_index_is_used_only_if_asked_for(tmp_path, name):
+    content = one_column([*range(0, 300, 10), 0, 10, ""], name).replace("label", "label,x")
+    content = content.replace("a\n", "a,1\n").replace("b\n", "b,2\n")
+    assert list(read(tmp_path, content).X) == ["x"]
+    assert read(tmp_path, content, roles={"keep": ("1",)}).X.iloc[1, 0] == 10
+
+
+def test_a_first_column_that_is_called_column_1_is_no_index(tmp_path):
+    assert list(read(tmp_path, one_column("1212", "column_1")).X) == ["column_1"]
+
+
+def test_free_text_need_not_have_spaces(tmp_path):
+    words = ["很好", "太差", "一般", "送货快", "包装破", "再来", "不推荐"]
+    texts = [first + second for first in words for second in words]
+    assert dict(read(tmp_path, one_column(texts)).accounts)["x"] == "free text"
+    table = read(tmp_path, one_column(texts), roles={"text": ("x",)})
+    assert dict(table.accounts)["x"] == "text, 49 categories"
+    later = read_labelled(table.name, table.format, np.unique(table.y), FileOptions())
+    assert later.X["x"].dtype == "category"

@@ -1,6 +1,7 @@
 """Workbooks, Parquet and LIBSVM text."""
 
 import decimal
+import re
 import sys
 import zipfile
 
@@ -12,7 +13,15 @@ import scipy.sparse as sp
 from sklearn.datasets import dump_svmlight_file
 
 from pacbayes._core.extras import MissingExtraError
-from pacbayes.io.tables import FileOptions, Roles, TableError, read_training, stream_rows
+from pacbayes.io.tables import (
+    FileOptions,
+    Roles,
+    TableError,
+    TableFormat,
+    read_labelled,
+    read_training,
+    stream_rows,
+)
 from tests.io.tables.samples import assert_is_sample, clean_frame, read, said, save, spelt_rows
 
 FRAME = clean_frame()
@@ -152,3 +161,80 @@ def test_bad_libsvm_lines(tmp_path, line, message):
 def test_times_of_day_are_not_taken_for_libsvm(tmp_path):
     table = read(tmp_path, "a,2024-01-31 12:30\nb,2024-01-31 13:30\n", "1")
     assert table.X["column_2"].dtype == "datetime64[us]"
+
+
+def as_version_1(path, table):
+    """Read a file as a model of release 0.1.0 does."""
+    stored = table.format.to_dict() | {"version": 1}
+    del stored["by"]
+    for column in stored["columns"]:
+        del column["categorical"]
+    return read_labelled(path, TableFormat.from_dict(stored), np.unique(table.y), FileOptions())
+
+
+def test_merged_cells_fill_their_rows(tmp_path):
+    index = {"label": ["a", "a", "a", "b", "b"], "site": ["n", "n", "s", "s", "s"], "at": [1] * 5}
+    frame = pd.DataFrame(index | {"x": [1.5, 2, 3, 4, 5]})
+    frame.set_index(list(index)).to_excel(path := str(tmp_path / "a.xlsx"))
+    table = read_training(path, Roles("label"))
+    assert (table.y.tolist(), table.X["site"].tolist()) == (index["label"], index["site"])
+    assert said(table, "merged cell")
+    assert as_version_1(path, table).X["x"].tolist() == [1.5, 4]
+
+
+@pytest.mark.parametrize(("saved", "expected"), [("00", [np.nan] * 2), ("07", [0, 7])])
+def test_formulas_that_all_give_zero_were_never_calculated(tmp_path, saved, expected):
+    path = workbook(tmp_path, data=[["x", "label"], [1, "a"], ["=1-1", "b"], ["=3+4", "b"]])
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, part in parts.items():
+            for value in saved:
+                part = re.sub("<v ?/>|<v></v>", f"<v>{value}</v>", part, count=1)
+            archive.writestr(name, part)
+    table = read_training(path, Roles("label"))
+    np.testing.assert_array_equal(table.X["x"], [1, *expected])
+    assert as_version_1(path, table).X["x"].tolist() == [1, *map(int, saved)]
+
+
+def test_a_sheets_errors_are_missing_values(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["x", "label"], ["u", "a"], ["#N/A", "b"], ["#SPILL!", "b"]]:
+        book.active.append(row)
+    book.active["A4"].data_type = "e"
+    book.save(path := str(tmp_path / "a.xlsx"))
+    table = read_training(path, Roles("label"))
+    assert table.X["x"].isna().tolist() == [False, True, True]
+    assert as_version_1(path, table).X["x"][2] == "#SPILL!"
+
+
+def test_an_ods_workbook(tmp_path):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = "".join(
+        f"<table:table-row>{''.join(map(cell.format, row))}</table:table-row>"
+        for row in spelt_rows(FRAME)
+    )
+    with zipfile.ZipFile(path := str(tmp_path / "a.ods"), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="data">{rows}</table:table>')
+    assert_is_sample(read_training(path, Roles("label")), FRAME)
+
+
+def test_int96_stamps_reach_the_year_9999(tmp_path):
+    days = np.array(["9999-12-31", "2024-01-31"], dtype="datetime64[us]")
+    frame, path = pd.DataFrame({"x": days, "label": [0, 1]}), str(tmp_path / "a.parquet")
+    frame.to_parquet(path, use_deprecated_int96_timestamps=True, store_schema=False, index=False)
+    np.testing.assert_array_equal(read_training(path, Roles("label")).X["x"], days)
+
+
+@pytest.mark.parametrize("pattern", ["", "/*/*/*.parquet", "/city=*/label=*/*"])
+def test_folders_that_are_named_for_a_value_give_a_column(tmp_path, pattern):
+    folder = tmp_path / "run=3"
+    TYPED.to_parquet(folder, partition_cols=["city", "label"])
+    table = read_training(f"{folder}{pattern}", Roles("label"))
+    found = table.X.assign(label=table.y).sort_values(["joined", "age"], ignore_index=True)
+    expected = FRAME.sort_values(["joined", "age"], ignore_index=True)
+    pd.testing.assert_frame_equal(found, expected, check_like=True, check_dtype=False)
+    [batch, *_] = stream_rows(str(folder / "city=Oslo"), table.format, FileOptions(), (), [])
+    assert set(batch.X["city"]) == {"Oslo"}

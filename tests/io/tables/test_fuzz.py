@@ -82,6 +82,9 @@ def makers():
         "utf-16": lambda rng: mutate(CLEAN.encode("utf-16"), rng),
         "gzip": lambda rng: mutate(gzip.compress(CLEAN.encode(), mtime=0), rng),
         "libsvm": lambda rng: mutate(sparse, rng),
+        "jsonl": lambda rng: mutate(
+            FRAME.to_json(orient="records", lines=True, date_format="iso").encode(), rng
+        ),
         "xlsx": lambda rng: rng.choice([mutate, inside_workbook])(workbook, rng),
         "parquet": lambda rng: mutate(parquet, rng),
     }
@@ -103,7 +106,12 @@ def check_file(path, reference, rng):
     assert table.X.shape[0] == len(table.y)
     assert len(set(table.y.tolist())) > 1
     if isinstance(table.X, pd.DataFrame):
-        assert {str(dtype) for dtype in table.X.dtypes} <= {"float64", "object", "datetime64[us]"}
+        assert {str(dtype) for dtype in table.X.dtypes} <= {
+            "float64",
+            "object",
+            "category",
+            "datetime64[us]",
+        }
         assert not np.isinf(table.X.select_dtypes("number").to_numpy()).any()
     return True
 
@@ -116,6 +124,7 @@ def check_file(path, reference, rng):
         "utf-16": 40,
         "gzip": 40,
         "libsvm": 100,
+        "jsonl": 40,
         "xlsx": 30,
         "parquet": 60,
     }.items(),

@@ -10,7 +10,7 @@ import unicodedata
 import numpy as np
 import pytest
 
-from pacbayes.io.tables import FileOptions, TableFormat, read_labelled
+from pacbayes.io.tables import FileOptions, TableFormat, read_labelled, stream_rows
 from tests.io.tables.samples import (
     as_csv,
     assert_is_sample,
@@ -91,6 +91,17 @@ SPELLINGS = {
     "code fence": f"```csv\n{CLEAN}```\n",
     "group names": as_csv([["Person", "", "Place", "State", "Time", ""], *ROWS]),
     "units": as_csv([HEADER, ["years", "EUR", "", "", "", ""], *BODY]),
+    "dashes for units": as_csv([HEADER, ["-"] * 6, *BODY]),
+    "descriptions": as_csv(
+        [HEADER, [f"Your {n}?" for n in HEADER], [f"{{'id': '{n}'}}" for n in HEADER], *BODY]
+    ),
+    "names as a comment": "# " + CLEAN,
+    "R's row names": as_csv([HEADER] + [[f"r{at}", *row] for at, row in enumerate(BODY)]),
+    "R's write.table": as_csv(
+        [HEADER] + [[7 * at, *row] for at, row in enumerate(BODY)],
+        delimiter=" ",
+        quoting=csv.QUOTE_ALL,
+    ),
     "empty rows": as_csv([HEADER, [], *BODY[:9], [""] * 6, ["  "], *BODY[9:], [""] * 6, []]),
     "totals": as_csv([*ROWS, ["Total", "123.5", "", "", "", ""]]),
     "repeated header": as_csv([*ROWS[:20], HEADER, *ROWS[20:]]),
@@ -110,6 +121,8 @@ def test_a_spelling_gives_the_clean_values_in_training_and_later(tmp_path, name)
     assert_is_sample(read(tmp_path, SPELLINGS[name]), FRAME)
     path, classes = save(tmp_path, SPELLINGS[name]), np.array(["no", "yes"], dtype=object)
     assert_is_sample(read_labelled(path, training, classes, FileOptions()), FRAME)
+    [batch] = stream_rows(path, training, FileOptions(), (), [])
+    assert len(batch.X) == len(FRAME) + (name == "empty rows")
 
 
 @pytest.mark.parametrize(
@@ -151,6 +164,20 @@ def test_numbers_can_be_names(tmp_path):
     body = "7,3.5,a\n2,1.5,b\n" * 6
     assert list(read(tmp_path, "2019,2020,label\n" + body).X) == ["2019", "2020"]
     assert list(read(tmp_path, "0,1,2\n" + body, "2").X) == ["0", "1"]
+
+
+def test_numbers_above_true_and_false_are_names(tmp_path):
+    table = read(tmp_path, "1001,1002\n" + "True,False\nFalse,True\n" * 3, "last")
+    assert table.X.to_dict("list") == {"1001": [1, 0] * 3}
+
+
+@pytest.mark.parametrize("target", ["y", "last"])
+@pytest.mark.parametrize("delimiter", " ,\t")
+def test_the_header_that_numpy_writes(tmp_path, delimiter, target):
+    rows, path = [[0.5, 7, 0], [1.5, 3, 1]] * 3, tmp_path / "saved.txt"
+    np.savetxt(path, rows, delimiter=delimiter, header=delimiter.join("aby"))
+    table = read(tmp_path, path.read_bytes(), target)
+    assert table.X.to_dict("list") == {"a": [0.5, 1.5] * 3, "b": [7, 3] * 3}
 
 
 def test_floats_are_correctly_rounded_in_every_spelling(tmp_path):

@@ -1,11 +1,12 @@
 import csv
 import io
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 
-from pacbayes.io.tables import write_table
+from pacbayes.io.tables import TableError, write_table
 
 FORMULAS = ["=1+1", "@SUM(A1)", "+cmd|' /C calc'!A0", "-2+3", " =A1", "\t=A1"]
 HARMLESS = ["+", "-", "-1", "+1", "-2.5e3", "<=50K", "a,b", 'say "hi"', "007", "é"]
@@ -58,3 +59,32 @@ def test_a_terminal_gets_no_control_characters():
     stream = Terminal()
     write_table(stream, "stdout", [{"h": ["\x1b[2J"]}])
     assert stream.getvalue() == b"h\n\\x1b[2J\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "reader"),
+    [
+        ("a.csv.xz", lambda stream: pd.read_csv(stream, compression="xz")),
+        ("a.json", pd.read_json),
+        ("a.jsonl.bz2", lambda stream: pd.read_json(stream, lines=True, compression="bz2")),
+        ("a.xlsx", lambda stream: pd.read_excel(stream, engine="openpyxl")),
+        ("a.parquet", pd.read_parquet),
+        ("tmp.Ab3dEf6hIj", pd.read_csv),
+    ],
+)
+def test_numbers_are_written_as_numbers(name, reader):
+    batch = {"label": ["a", "b", "c"], "p": np.array([-0.25, np.nan, 2.0**-20])}
+    frame = reader(written(name, batch, batch)[0])
+    assert frame["label"].tolist() == batch["label"] * 2
+    np.testing.assert_allclose(frame["p"], np.tile(batch["p"], 2), rtol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["a.xls", "a.feather", "a.xlsx.gz", "a.csv.zip"])
+def test_a_format_that_cannot_be_written_is_refused(name):
+    with pytest.raises(TableError, match="cannot be written"):
+        written(name, {"h": ["a"]})
+
+
+def test_a_cell_too_long_for_a_sheet_is_refused():
+    with pytest.raises(TableError, match="32,767 characters"):
+        written("a.xlsx", {"h": ["a" * 32_768]})

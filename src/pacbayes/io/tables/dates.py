@@ -9,6 +9,9 @@ import pandas as pd
 from pacbayes.io.tables.reading import Reading
 
 _ISO = re.compile(r"[1-9]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?)?|", re.ASCII)
+is_month = re.compile(r"(?:1[89]|2[01])\d\d-(?:0[1-9]|1[0-2])|").fullmatch
+_ZONES = {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
+_ZONES |= {"bst": 1, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9, "aest": 10, "aedt": 11}
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH = f"(?:{'|'.join(f'{name}|{name[:3]}' for name in _MONTHS.split())}|sept)"
 _DAY, _YEAR, _GAP = r"\d\d?(?:st|nd|rd|th)?", r"\d\d(?:\d\d)?", r"(?:[-/.]|[.,]? )"
@@ -17,9 +20,12 @@ _STAMP = re.compile(
     r"(?!\d\.\d\d?\.\d\d\b|\d\d\.\d\.\d\d\b)"  # 1.2.10 is a version
     rf"(?P<day>\d{{4}}(?P<a>[-/.]|\. )\d\d?(?P=a)\d\d?|\d\d?(?P<b>[-/.]|\. )\d\d?(?P=b){_YEAR}"
     rf"|\d{{4}}年\d\d?月\d\d?日?|\d{{4}}{_GAP}{_MONTH}{_GAP}\d\d?"
+    rf"|\d\d?{_MONTH}{_YEAR}"
     rf"|(?:{_DAY}{_GAP}{_MONTH}|{_MONTH}{_GAP}{_DAY}){_GAP}{_YEAR})"
-    r"(?:(?:t|,? +)(?P<time>\d\d?:\d\d)(?::(?P<second>[0-5]\d)(?:[.,](?P<part>\d{1,6})\d{0,3})?)?"
-    r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<hours>[+-]\d\d):?(?P<minutes>\d\d)?)?)?",
+    r"(?:(?:[t:]|,? +)(?P<time>\d\d?:\d\d)"
+    r"(?::(?P<second>[0-5]\d)(?:[.,](?P<part>\d{1,6})\d{0,3})?)?"
+    rf" ?(?P<half>[ap]m)? ?(?:(?P<zone>{'|'.join(_ZONES)})"
+    r"|(?:z|utc|gmt)?(?:(?P<hours>[+-]\d\d|(?<=[ct])[+-]\d):?(?P<minutes>\d\d)?)?))?",
     re.ASCII,
 )
 _PARTS = re.compile(r"\d+|[a-z]{3}(?<![a-z]{4})")  # numbers, and months cut short
@@ -36,7 +42,7 @@ def is_date(word: str) -> bool:
 
 def read_dates(codes: np.ndarray, words: list[str], orders: tuple[str, ...]) -> Reading:
     """Read a column as dates, given codes into its words, of which the missing are empty."""
-    if all(map(_ISO.fullmatch, words)):
+    if all(map(_ISO.fullmatch, words)) or all(map(is_month, words)):
         with contextlib.suppress(ValueError):  # a day that does not exist, which is located below
             values = np.array([word[:26] for word in words], dtype="datetime64[us]")
             return Reading.best_of(dict.fromkeys(orders, values), words, codes)
@@ -56,8 +62,9 @@ def _split(word: str) -> tuple[str, str]:
     """Return a cell's day and its time, respelt to suit one of the formats."""
     if (match := _STAMP.fullmatch(word.lower())) is None:
         return "", ""
-    day, _, _, time, second, part, half, hours, minutes = match.groups("")
-    time = f"{time or '0:00'}:{second or 0}.{part or 0}{half}{hours or '+00'}{minutes or '00'}"
+    day, _, _, time, second, part, half, zone, hours, minutes = match.groups("")
+    offset = (hours or f"{_ZONES.get(zone, 0):+}").zfill(3) + (minutes or "00")
+    time = f"{time or '0:00'}:{second or 0}.{part or 0}{half}{offset}"
     return "-".join(_PARTS.findall(day)), time
 
 

@@ -63,9 +63,12 @@ class _Dialect:
                 continue
             if row is None:
                 break
-            if "".join(row).strip() and (len(row) > 1 or not row[0].startswith("#")):
+            is_comment = row and row[0].startswith("#") and (len(row) == 1 or self.delimiter == " ")
+            if "".join(row).strip() and not is_comment:
                 widths.append(len(row))
         width, times = max(Counter(widths).items(), key=lambda item: item[::-1], default=(0, 0))
+        if self.delimiter == " " and width > 2 and widths[0] == width - 1:
+            times += 1  # R's header is a cell short
         return times / len(widths) if width > 1 else 0.0
 
 

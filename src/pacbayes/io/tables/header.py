@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 
+from pacbayes.data.spelling import TRUTH_VALUES, is_missing
 from pacbayes.io.tables.cells import tidy
 from pacbayes.io.tables.dates import is_date
 from pacbayes.io.tables.errors import TableError
-from pacbayes.io.tables.missing import is_missing
 from pacbayes.io.tables.names import loose
 from pacbayes.io.tables.numbers import is_number
 from pacbayes.io.tables.options import Request
@@ -29,8 +29,8 @@ def count_known(row: Sequence[str], known: Collection[str]) -> int:
 
 def find_top(
     rows: list[list[str]], lines: list[int], origin: str, request: Request
-) -> tuple[int, bool, bool]:
-    """Return the row where the table starts, whether it is a header, and whether units follow."""
+) -> tuple[int, bool, int]:
+    """Return the table's first row, whether it is a header, and how many rows of notes follow."""
     options = request.options
     rows = [[tidy(cell) for cell in row] for row in rows]
     if options.header_line is not None:
@@ -46,7 +46,10 @@ def find_top(
             start = named
         elif has_header:
             start, has_header = _guess_header(rows, start, f"{origin} {lines[start]}")
-    return start, has_header, has_header and _is_units(rows[start + 1 :], request.streamed)
+            has_header |= request.version > 1 and _is_above_truths(rows, start)
+    body = rows[start + 1 :] if has_header else []
+    n_notes = next((n for n in (3, 2, 1) if _are_descriptions(body, n) and request.version > 1), 0)
+    return start, has_header, n_notes or int(_is_units(body, request.version))
 
 
 def _filled(row: Sequence[str]) -> int:
@@ -153,14 +156,40 @@ def _guess_header(rows: list[list[str]], start: int, place: str) -> tuple[int, b
     )
 
 
-def _is_units(rows: list[list[str]], keep_missing: bool) -> bool:
+def _is_above_truths(rows: list[list[str]], position: int) -> bool:
+    """Whether a row has a number, other than 0 and 1, above a column of true and false."""
+    return any(
+        below
+        and is_number(cell)
+        and cell not in ("0", "1")
+        and all(w.lower() in TRUTH_VALUES for w in below)
+        for cell, below in _columns_below(rows, position)
+    )
+
+
+def _are_descriptions(rows: list[list[str]], n_rows: int) -> bool:
+    """Whether the first rows are full of words that no later row has, some above numbers."""
+    for row in rows[:n_rows]:
+        columns = _columns_below([row, *rows[n_rows:]], 0)
+        if any(is_missing(cell) or _is_value(cell) or cell in below for cell, below in columns):
+            return False
+        above_values = [cell for cell, below in columns if _holds_values(below)]
+        # One short word above numbers is more likely a fault in a row of data.
+        if len(above_values) < 2 and not any(len(cell) > 8 and row[1:] for cell in above_values):
+            return False
+    return len(rows) > n_rows
+
+
+def _is_units(rows: list[list[str]], version: int) -> bool:
     """Whether the first row has only words or dashes above numbers, and nothing above text."""
-    if len(rows) < 3 or len(rows[0]) < 2:
+    if len(rows) < 2 or len(rows[0]) < 2:
         return False
     columns = _columns_below(rows, 0)
     written = [(cell, below) for cell, below in columns if not is_missing(cell)]
-    if not written and not keep_missing:
+    if not written:
         written = [(cell, below) for cell, below in columns if cell == "-"]
+        if version > 1 and all(cell == "-" for cell in rows[0]):
+            written = [pair for pair in written if _holds_values(pair[1])]
     return bool(written) and all(
         len(cell) <= 20 and not _is_value(cell) and _holds_values(below) for cell, below in written
     )

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pacbayes.features.text import is_free_text
 from pacbayes.io.tables.cells import Cells
 from pacbayes.io.tables.errors import MAX_CATEGORIES, TableError, quote
 from pacbayes.io.tables.missing import na_is_a_code
@@ -22,6 +23,7 @@ _WEAK_ID_NAME = re.compile(
     r"|^(index|idx|row|#|unnamed: \d+|__index_level_\d+__)$)"
     r"|[a-z](No|Number|Key)$"
 )
+_RESET_INDEX = ("index", "level_0")  # what pandas makes of an index, which may have repeats
 _FEW_ROWS = 20  # with fewer, values can all differ by chance
 
 
@@ -47,7 +49,7 @@ def decide(converter: Converter, cells: Cells, *, keep: bool, as_text: bool) -> 
     """Decide on one column. `keep` and `as_text` are the user's word against ignoring it."""
     name = cells.name
     if as_text:
-        return _as_categories(converter, cells, keep=True)
+        return _as_text(converter, cells, keep=True, categorical=True)
     if not keep and ID_NAME.search(name) and (decision := _as_named_id(converter, cells)):
         return decision
     numbers = converter.numbers(cells)
@@ -58,9 +60,12 @@ def decide(converter: Converter, cells: Cells, *, keep: bool, as_text: bool) -> 
             return ignored(name, "it numbers the rows (--keep uses it)")
         if not np.isnan(numbers.first).all():
             return _as_values(converter, cells, "number", numbers)
-        return _as_categories(converter, cells, keep=keep)
+        return _as_text(converter, cells, keep=keep)
     if (truths := converter.truths(cells)) is not None:
         return Decision(Column(name, "number"), _account("true or false", np.isnan(truths)), truths)
+    if (seconds := converter.times(cells)) is not None:
+        account = _account("times, in seconds", np.isnan(seconds))
+        return Decision(Column(name, "number", "s"), account, seconds)
     if (
         not keep
         and _WEAK_ID_NAME.search(name)
@@ -72,7 +77,7 @@ def decide(converter: Converter, cells: Cells, *, keep: bool, as_text: bool) -> 
     dates = converter.dates(cells)
     if dates is not None and _is_meant_as(dates, cells):
         return _as_values(converter, cells, "date", dates)
-    decision = _as_categories(converter, cells, keep=keep)
+    decision = _as_text(converter, cells, keep=keep)
     is_used = decision.values is not None
     if is_used and numbers and (~np.isnan(numbers.first)).sum() > numbers.foreign.sum():
         doubt = "{cell} is not a number, so the column was read as categories. If it marks a "
@@ -112,6 +117,8 @@ def _as_named_id(converter: Converter, cells: Cells) -> Decision | None:
 
 def _counts_rows(values: np.ndarray, name: str) -> bool:
     """Whether a column holds distinct whole numbers that are nearly consecutive, or named so."""
+    if name in _RESET_INDEX and len(distinct := pd.unique(values[np.isfinite(values)])) > 10:
+        return bool((distinct == np.round(distinct)).all())
     if not np.isfinite(values).all() or (values != np.round(values)).any():
         return False
     is_named = _WEAK_ID_NAME.search(name)
@@ -143,18 +150,24 @@ def _as_values(converter: Converter, cells: Cells, kind: str, reading: Reading) 
     return Decision(Column(cells.name, kind, reading.unit), account, values)
 
 
-def _as_categories(converter: Converter, cells: Cells, *, keep: bool) -> Decision:
+def _as_text(
+    converter: Converter, cells: Cells, *, keep: bool, categorical: bool = False
+) -> Decision:
     name, (codes, words) = cells.name, cells.as_text
-    column = Column(name, "text", na_is_text=na_is_a_code(words))
+    column = Column(name, "text", na_is_text=na_is_a_code(words), categorical=categorical)
     is_missing = converter.missing.among_text(words, keep_na=column.na_is_text)
     present = [word for word, absent in zip(words, is_missing.tolist(), strict=True) if not absent]
     n_present = int((~is_missing)[codes].sum())
+    if not categorical and is_free_text(present, np.bincount(codes)[~is_missing]):
+        return Decision(
+            column, _account("free text", is_missing[codes]), converter.texts(column, cells)
+        )
     if not keep and len(present) >= 10:
-        is_prose = np.mean([word.count(" ") for word in present[:1000]]) >= 3
-        if is_prose and len(present) > n_present / 2:
-            return ignored(name, "it is free text (--keep uses it)")
-        if len(present) >= 0.9 * n_present:
-            return ignored(name, "nearly every value differs, as ids and names do (--keep uses it)")
+        is_long = np.mean([word.count(" ") for word in present[:1000]]) >= 3
+        if len(present) >= 0.9 * n_present or (is_long and len(present) > n_present / 2):
+            return ignored(
+                name, "most values differ and share no words, as ids do (--keep uses it)"
+            )
     if len(present) > MAX_CATEGORIES:
         raise TableError(
             f"{cells.rows.grid.name}, column {quote(name)}: it has "

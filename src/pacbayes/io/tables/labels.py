@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pacbayes.data.spelling import TRUTH_VALUES
 from pacbayes.io.tables.cells import Cells, RawRows, spell_number
 from pacbayes.io.tables.errors import MAX_CLASSES, TableError, count, quote, quote_some
 from pacbayes.io.tables.inference import find_twins, na_notice
 from pacbayes.io.tables.missing import Missing, na_is_a_code
-from pacbayes.io.tables.values import TRUTH_VALUES
 
 # What one format adds to a value and another does not: 7.0, and a date's midnight.
 _PADDED = re.compile(r"(-?\d+)\.0|(\d{4}-\d\d-\d\d)(?:[ T]00:00:00|([ T][\d:]{8}))(?:\.0+)?")

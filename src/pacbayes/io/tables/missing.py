@@ -5,35 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!")
-NEWER_ERRORS = (
-    "#SPILL!",
-    "#CALC!",
-    "#FIELD!",
-    "#BLOCKED!",
-    "#CONNECT!",
-    "#BUSY!",
-    "#UNKNOWN!",
-    "#ERROR!",
-)
-# "None", "Na" and "-" are real categories, so they are missing only among numbers and dates.
-_AMONG_TEXT = frozenset(
-    ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "\\N", *_SPREADSHEET_ERRORS)
-).union(NEWER_ERRORS)
-_AMONG_VALUES = frozenset(word.lower() for word in _AMONG_TEXT) | {
-    *("none", "nil", "nat", "n.a.", "-nan", "missing"),
-    *("-", "--", "–", "—", ".", ".."),
-}
-
-
-def is_missing(word: str) -> bool:
-    """Whether a tidy cell is missing, if its column holds numbers or dates."""
-    return word.lower() in _AMONG_VALUES
+from pacbayes.data.spelling import MISSING_TEXT, is_missing
 
 
 def na_is_a_code(words: list[str]) -> bool:
     """Whether NA stands among other two-capital codes, as Namibia or North America do."""
-    others = [word for word in words if word not in _AMONG_TEXT] if "NA" in words else []
+    others = [word for word in words if word not in MISSING_TEXT] if "NA" in words else []
     return bool(others) and all(re.fullmatch("[A-Z]{2}", word) for word in others)
 
 
@@ -46,7 +23,7 @@ class Missing:
 
     def among_text(self, words: list[str], *, keep_na: bool = False) -> np.ndarray:
         """Return which words are missing in a column of categories or labels."""
-        marks = _AMONG_TEXT.difference(["NA"] if keep_na else [], self.excepted).union(self.added)
+        marks = MISSING_TEXT.difference(["NA"] if keep_na else [], self.excepted).union(self.added)
         return np.array([word in marks or not word for word in words], dtype=bool)
 
     def blank_words(self, words: list[str]) -> list[str]:

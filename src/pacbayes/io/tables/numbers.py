@@ -16,10 +16,13 @@ _MEASURE = (
     r"mph|km/h|mmHg|bpm|(?:year|yr|month|week|day|hour)s?"
 )
 _DRESSED = re.compile(
-    rf"(?P<open>\()?(?P<sign>[+-])? ?(?:(?P<before>{_CURRENCY}) ?)?(?P<inner>[-(])?"
+    rf"(?P<open>\()?(?P<sign>[+-])? ?(?:(?P<before>{_CURRENCY}) *)?(?P<inner>[-(])?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,]|[ '’](?=[0-9]))*+)(?:[eE](?P<power>[+-]?[0-9]+))?"
+    r"(?P<scale>(?i:[kmb]|bn))??"
     rf"(?P<minus>-)?(?: ?(?P<after>{_CURRENCY}|{_MEASURE}))?(?P<close>\))?"
 )
+_SCALES = {"": 0, "k": 3, "m": 6, "b": 9, "bn": 9}  # of money only: 5K is also a race
+_ACCOUNTING_ZERO = re.compile(rf"({_CURRENCY}) *-|- *({_CURRENCY})")
 
 
 def _digits_pattern(mark: str, grouping: str) -> re.Pattern[str]:
@@ -41,14 +44,19 @@ def read_number(word: str, marks: tuple[str, ...] = DECIMAL_MARKS) -> tuple[list
         word = unicodedata.normalize("NFKC", word).replace("\u2212", "-").replace("\u2013", "-")
     match = _DRESSED.fullmatch(word) if len(word) < 400 else None
     if match is None:
+        if zero := _ACCOUNTING_ZERO.fullmatch(word):
+            return [0.0] * len(marks), zero[1] or zero[2]
         infinite = _INFINITY.fullmatch(word)
         return [np.inf if infinite else np.nan] * len(marks), ""
-    opens, sign, before, inner, digits, power, minus, after, closes = match.groups()
+    opens, sign, before, inner, digits, power, scale, minus, after, closes = match.groups("")
     signs = [mark for mark in (opens, sign, inner, minus) if mark]
-    if len(signs) > 1 or ("(" in signs) != bool(closes) or (before and after):
+    if len(signs) > 1 or ("(" in signs) != bool(closes):
         return [np.nan] * len(marks), ""
-    unit = before or after or ""
-    exponent = int(power or 0) - 2 * (unit == "%")  # a spreadsheet shows 0.12 as 12%
+    unit = before or after
+    scale = scale or ("m" if before and after == "m" else "")  # $5m is no length
+    if (scale and not re.fullmatch(_CURRENCY, unit)) or (before and after not in ("", scale)):
+        return [np.nan] * len(marks), ""
+    exponent = int(power or 0) + _SCALES[scale.lower()] - 2 * (unit == "%")  # 12% is 0.12
     prefix = "-" if signs and signs != ["+"] else ""
     values = [
         float(f"{prefix}{parts['whole'].translate(_NOT_DIGITS)}.{parts['part'] or 0}e{exponent}")

@@ -40,6 +40,6 @@ class Reading:
         return (self.first != last) & ~(np.isnan(self.first) & np.isnan(last))
 
 
-def is_clearly_not(is_value: Callable[[str], bool], words: list[str]) -> bool:
+def is_clearly_not(is_value: Callable[[str], object], words: list[str]) -> bool:
     """Whether a column starts with so many other words that the rest need not be read."""
     return sum(not is_value(word) for word in words[:500]) > 450

@@ -4,15 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 
+from pacbayes.data.spelling import is_missing
 from pacbayes.io.tables.cells import SEPARATOR, Block, Grid, Strip, block_rows, spell_number, tidy
 from pacbayes.io.tables.errors import TableError, check_width, count, quote
 from pacbayes.io.tables.header import find_top, is_comment
-from pacbayes.io.tables.missing import is_missing
 from pacbayes.io.tables.names import make_distinct
 from pacbayes.io.tables.numbers import is_number
 from pacbayes.io.tables.options import Request
@@ -60,18 +60,27 @@ def to_grid(name: str, records: Iterator[Record], request: Request, delimiter: s
     if not filled:
         raise TableError(f"{name}: it is empty. Check that it was saved in full.")
     lines, rows = [line for line, _ in filled], [cells for _, cells in filled]
-    start, has_header, has_units = find_top(rows, lines, origin, request)
+    for row, below in pairwise(rows[:50]):  # NumPy writes its header as a comment, "# a b y"
+        if row[0] == "#" and len(row) == len(below) + 1 and all(map(is_number, below)):
+            del row[0]
+    start, has_header, n_notes = find_top(rows, lines, origin, request)
     if start:
         request.notices.append(
             f"{origin} {lines[start]}: the table starts here; skipped "
             f"{count(start, 'row')} above it, from {quote(' '.join(rows[0]).strip())}. "
             "--header-line changes this."
         )
-    if has_units:
-        request.notices.append(f"{origin} {lines[start + 1]}: skipped a row of units.")
+    if n_notes:
+        skipped = "a row" if n_notes == 1 else f"{n_notes} rows"
+        request.notice(f"{origin} {lines[start + 1]}: skipped {skipped} of units or descriptions.")
 
     if has_header:
         header = rows[start]
+        if request.version > 1:
+            header = [re.sub(r"^# (\w+)$", r"\1", header[0]), *header[1:]]
+        if delimiter and _have_row_names(header, rows[start + 1 :]):
+            request.notice(f"{name}: the header is a cell short, so rows start with their names.")
+            header = ["", *header]
         needed = max(at for at, cell in enumerate(header) if cell.strip()) + 1
     else:
         needed = Counter(map(len, rows[start:])).most_common(1)[0][0]
@@ -81,11 +90,17 @@ def to_grid(name: str, records: Iterator[Record], request: Request, delimiter: s
         needed = 0
     names, repeated = make_distinct(header)
 
-    above = [0, *lines][start + has_header + has_units]
+    above = [0, *lines][start + has_header + n_notes]
     body = chain((record for record in sample if record[0] > above), records)
     shape = _Shape(origin, header, needed, request, is_sheet=delimiter is None)
     n_unnamed = next((at for at, cell in enumerate(header) if tidy(cell)), 0)
     return Grid(name, names, shape.blocks(body), has_header, delimiter, repeated, n_unnamed)
+
+
+def _have_row_names(header: list[str], rows: list[list[str]]) -> bool:
+    """Whether each row starts with a name of its own that the header omits, as R writes them."""
+    names = {row[0] for row in rows if len(row) == len(header) + 1}
+    return len(header) > 1 and len(names) == len(rows) and any(row[-1].strip() for row in rows)
 
 
 @dataclass

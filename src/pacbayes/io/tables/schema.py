@@ -4,8 +4,8 @@ import json
 from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from typing import Any, get_args, get_origin
 
+from pacbayes.data.spelling import NEWER_ERRORS
 from pacbayes.io.tables.errors import MAX_COLUMNS, MAX_SPARSE_FEATURES
-from pacbayes.io.tables.missing import NEWER_ERRORS
 from pacbayes.io.tables.options import (
     DATE_ORDERS,
     DECIMAL_MARKS,

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pacbayes.data.columns import Kind, spelt_kind
+from pacbayes.data.spelling import TRUTH_VALUES, seconds_of
 from pacbayes.io.tables.cells import Cells, RawRows
-from pacbayes.io.tables.dates import from_day_numbers, is_date, read_dates
+from pacbayes.io.tables.dates import from_day_numbers, is_date, is_month, read_dates
 from pacbayes.io.tables.errors import TableError, quote
 from pacbayes.io.tables.missing import Missing
 from pacbayes.io.tables.numbers import is_number, read_numbers, read_plain
@@ -17,7 +19,6 @@ from pacbayes.io.tables.options import DATE_ORDERS, DECIMAL_MARKS, Request
 from pacbayes.io.tables.reading import Reading, is_clearly_not
 from pacbayes.io.tables.schema import Column, TableFormat
 
-TRUTH_VALUES = {"true": True, "false": False}
 _WHOLE_WITH_POINT = re.compile(r"-?[0-9]+\.0")
 _MEND = "Mend it, or pass --missing={cell} to treat it as missing"
 _ONE_SPELLING = {
@@ -93,7 +94,7 @@ class Converter:
     def dates(self, cells: Cells) -> Reading | None:
         """Try a column as dates. In training, return None for one that is clearly not."""
         codes, words = cells.as_text
-        if self.is_training and is_clearly_not(is_date, words):
+        if self.is_training and is_clearly_not(lambda w: is_date(w) or is_month(w), words):
             return None
         orders = self.conventions["date"].candidates(cells.name)
         return read_dates(codes, self.missing.blank_words(words), orders)
@@ -106,6 +107,18 @@ class Converter:
             return None
         return np.array([TRUTH_VALUES.get(word, np.nan) for word in words], dtype=float)[codes]
 
+    def times(self, cells: Cells) -> np.ndarray | None:
+        """Return a column of durations or times of day in seconds, or None if it holds more."""
+        codes, words = cells.as_text
+        if is_clearly_not(lambda word: ":" in word, words):
+            return None
+        words = self.missing.blank_words(words)
+        seconds = [seconds_of(word) if word else np.nan for word in words]
+        # Beside 1:02:03, the cell 59:30 may be minutes and seconds.
+        if None in seconds or len({word.count(":") for word in words if word}) != 1:
+            return None
+        return np.array(seconds)[codes]
+
     def texts(self, column: Column, cells: Cells) -> pd.Series:
         """Return a column as text, with NaN for what is missing."""
         codes, words = cells.as_text
@@ -113,7 +126,9 @@ class Converter:
         spelt = [word[:-2] if _WHOLE_WITH_POINT.fullmatch(word) else word for word in words]
         distinct = np.array(spelt, dtype=object)
         distinct[self.missing.among_text(words, keep_na=column.na_is_text)] = np.nan
-        return pd.Series(distinct[codes], dtype=object)
+        # The estimators take a plain column for what its texts spell, and a Categorical as it is.
+        is_plain = not column.categorical and spelt_kind(distinct) == Kind.TEXT
+        return pd.Series(distinct[codes], dtype=object if is_plain else "category")
 
     def accept(
         self, kind: str, cells: Cells, reading: Reading, remedy: str
@@ -164,7 +179,7 @@ class Converter:
         reading = self.dates(cells) if holds_dates else self.numbers(cells)
         assert reading is not None
         if reading.foreign.any():
-            other = self._day_numbers(cells) if holds_dates else self.truths(cells)
+            other = self._day_numbers(cells) if holds_dates else self._as_numbers(column, cells)
             if other is not None:
                 return other
         remedy = f" (the column held {column.kind}s in training)"
@@ -172,6 +187,13 @@ class Converter:
         if reading.unit != column.unit and not np.isnan(reading.first).all():
             self._report_unit(column, cells, reading.unit)
         return values
+
+    def _as_numbers(self, column: Column, cells: Cells) -> np.ndarray | None:
+        if (seconds := self.times(cells)) is None:
+            return self.truths(cells)
+        if column.unit != "s":
+            self.notice(f"Column {quote(cells.name)} holds times, which were read as seconds.")
+        return seconds
 
     def _day_numbers(self, cells: Cells) -> np.ndarray | None:
         reading = self.numbers(cells)

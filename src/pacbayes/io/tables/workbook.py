@@ -1,10 +1,11 @@
 """Workbooks: which sheet holds the table, and its rows."""
 
+import io
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Any
+from typing import IO, Any
 
 from pacbayes._core.extras import require
 from pacbayes.io.tables.cells import Grid
@@ -15,8 +16,9 @@ from pacbayes.io.tables.options import Request
 from pacbayes.io.tables.records import Record, as_text, to_grid
 from pacbayes.io.tables.source import Source
 
-_UNCALCULATED = re.compile(
-    rb'<c r="([A-Z]+\d+)"(?![^<>]*t="str")[^<>]*><f[^<>]*>[^<>]*</f>(?:<v ?/>|<v></v>)?</c>'
+# A formula that is no text, and whose saved value is absent or 0.
+_BLANK_FORMULA = re.compile(
+    rb'(<c r="([A-Z]+\d+)"(?![^<>]*t="str")[^<>]*><f[^<>]*>[^<>]*</f>)(?:<v ?/>|<v>(0?)</v>)?</c>'
 )
 
 
@@ -24,31 +26,50 @@ def read_workbook(source: Source, request: Request) -> Grid:
     """Open the sheet that holds the table. Formulas give the values last saved with them."""
     calamine = require("python_calamine", "tables", f"Reading {source.name}")
     with reported_as_damage(source.name, "workbook"):
-        if source.head().startswith(b"PK"):
-            _check_archive(source, request)
-        source.file.seek(0)
-        book = calamine.load_workbook(source.file)
+        is_archive = source.head().startswith(b"PK")
+        book = calamine.load_workbook(_prepared(source, request) if is_archive else source.file)
         sheets = [s for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
         visible = [s.name for s in sheets if s.visible == calamine.SheetVisibleEnum.Visible]
         title = _choose_sheet(source.name, book, [s.name for s in sheets], visible, request)
-        records = _records(book.get_sheet_by_name(title))
+        sheet = book.get_sheet_by_name(title)
+        merged = (request.version > 1 and sheet.merged_cell_ranges) or []
     name = f"{source.name}, sheet {quote(title)}" if len(sheets) > 1 else source.name
-    return to_grid(name, records, request, delimiter=None)
+    tall = [(top, bottom, left) for (top, left), (bottom, _) in merged if bottom > top]
+    if merged:
+        request.notice(
+            f"{name}: each merged cell gives its value to every row that it spans, in its first "
+            "column only."
+        )
+    return to_grid(name, _records(sheet, tall), request, delimiter=None)
 
 
-def _check_archive(source: Source, request: Request) -> None:
-    with zipfile.ZipFile(source.file) as archive:
+def _prepared(source: Source, request: Request) -> IO[bytes]:
+    """Return the archive with its errors as text, and no value for an uncalculated formula."""
+    copy = io.BytesIO()
+    with zipfile.ZipFile(source.file) as archive, zipfile.ZipFile(copy, "w") as prepared:
         check_size(
             source.name, sum(part.file_size for part in archive.filelist), source.packed_size
         )
-        for part in filter(re.compile("xl/worksheets/sheet").match, archive.namelist()):
-            with archive.open(part) as sheet:
-                if found := _UNCALCULATED.search(sheet.read(2**22)):
+        parts = {part: archive.read(part) for part in archive.namelist()}
+        # A program that cannot calculate saves 0 for every formula, and asks for a recalculation.
+        is_stale = request.version > 1 and b"fullCalcOnLoad" in parts.get("xl/workbook.xml", b"")
+        for part, content in parts.items():
+            if part.startswith("xl/worksheets/sheet"):
+                blank = _BLANK_FORMULA.findall(content) if b"</f>" in content else []
+                if is_stale and blank and len(blank) == content.count(b"</f>"):
+                    content = _BLANK_FORMULA.sub(rb"\1</c>", content)
+                else:
+                    blank = [formula for formula in blank if not formula[2]]
+                if blank:
                     request.notice(
-                        f"{source.name}, cell {found[1].decode()}: a formula was never "
+                        f"{source.name}, cell {blank[0][1].decode()}: a formula was never "
                         "calculated, and such cells are read as missing. To fill them, open the "
                         "workbook in a spreadsheet program and save it."
                     )
+                content = re.sub(rb' t="e"(?=[^<>]*>)', b' t="str"', content)
+            prepared.writestr(part, content)
+    copy.seek(0)
+    return copy
 
 
 def _choose_sheet(
@@ -83,9 +104,17 @@ def _promise(sheet: Any, request: Request) -> tuple[int, bool]:
     return max((count_known(row, request.known) for row in rows), default=0), len(rows) > 2
 
 
-def _records(sheet: Any) -> Iterator[Record]:
+def _records(sheet: Any, tall: Sequence[tuple[int, int, int]] = ()) -> Iterator[Record]:
+    """Yield the rows. `tall` has the first row, last row and column of merged cells, from 0."""
+    waiting, spans = sorted(tall, reverse=True), {}
     for line, values in enumerate(sheet.iter_rows() if sheet.start else (), 1):
         cells = [""] * sheet.start[1] + list(map(_cell, values))
+        while waiting and waiting[-1][0] < line:
+            _, last, column = waiting.pop()
+            spans[column] = last, cells[column : column + 1]
+        for column, (last, value) in spans.items():
+            if line <= last + 1:
+                cells[column : column + 1] = value
         while cells and cells[-1] == "":
             cells.pop()
         yield line, cells

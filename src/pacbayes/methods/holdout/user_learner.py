@@ -15,7 +15,7 @@ from sklearn.pipeline import Pipeline
 from pacbayes._core import checks
 from pacbayes._core.records import Foreign
 from pacbayes.certification.guards import depends_on_batch, input_tags, parts_of
-from pacbayes.data.columns import Kind, numbers_of
+from pacbayes.data.columns import Kind, has_unusual_numbers, numbers_of
 from pacbayes.data.rows import Table, has_gaps
 from pacbayes.data.sample import Sample
 from pacbayes.features.choice import candidate_encoders, fit_table_encoders
@@ -78,8 +78,9 @@ def start_learner(
     fill = np.zeros(len(sample.kinds))
     fill[sample.kinds != Kind.TEXT] = encoder.centre
     # Other rows may have gaps though these have none.
-    intact = IntactEncoder(sample.kinds, None if gaps_seen or tags.allow_nan else fill)
-    if not (gaps_seen or sample.kinds.any()):
+    is_spelt = sample.recipe > 1 and has_unusual_numbers(table, sample.kinds)
+    intact = IntactEncoder(sample.kinds, None if gaps_seen or tags.allow_nan or is_spelt else fill)
+    if not (gaps_seen or is_spelt or sample.kinds.any()):
         return started(intact)
     # Tags are often silent on text and gaps, so ask the estimator itself.
     try:

@@ -183,7 +183,7 @@ def confusion_caption(certificate: Certificate) -> str:
     return f"Observed on {rows}, not guaranteed{optimistic}:"
 
 
-def _table(rows: Sequence[Sequence[str]], figures: Sequence[int]) -> list[str]:
+def aligned(rows: Sequence[Sequence[str]], figures: Sequence[int]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     cells = (
         [
@@ -206,7 +206,7 @@ def _guarantee_tables(certificate: Certificate) -> list[str]:
         for test in tests:
             alone = [] if certificate.passed else [bound_text(test).removeprefix(f"{test.side} ")]
             rows.append([*start(test), required_text(test), *alone, result_text(test)])
-        lines += ["", *_table(rows, (2, 3))]
+        lines += ["", *aligned(rows, (2, 3))]
         if not certificate.passed:
             lines.append("  'Alone' is each test's own bound: a single figure, and not guaranteed.")
     if figures := [each for each in certificate.guarantees if each.required is None]:
@@ -216,7 +216,7 @@ def _guarantee_tables(certificate: Certificate) -> list[str]:
             lines += ["", f"With {sure} confidence, these {also}hold on {population(certificate)}:"]
         rows = [[*titles, "Guaranteed", ""]]
         rows += [[*start(g), bound_text(g), "too few rows" * g.has_too_few_rows] for g in figures]
-        lines += ["", *_table(rows, (2, 3))]
+        lines += ["", *aligned(rows, (2, 3))]
     return lines
 
 
@@ -238,7 +238,7 @@ def _confusion_table(confusion: Confusion) -> list[str]:
         worst = sorted(range(len(rows)), key=lambda k: right[k] / sizes[k] if sizes[k] else 2)
         rest = [f"  These have the lowest recall of {len(rows):,} classes; the JSON has them all."]
         rows = [rows[k] for k in worst[:_MOST_CLASSES_LISTED]]
-    table = _table([[*titles, "Recall"], *rows], range(1, len(titles) + 1))
+    table = aligned([[*titles, "Recall"], *rows], range(1, len(titles) + 1))
     return [*table, *rest]
 
 

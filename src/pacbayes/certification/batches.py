@@ -37,8 +37,8 @@ def is_regression(certificate: Certificate) -> bool:
 def number_hashes(values: np.ndarray) -> np.ndarray:
     """A uint64 for each number, from the digits that survive being saved in another format."""
     with np.errstate(over="ignore"):
-        rounded = np.where(np.isnan(values), np.nan, values + 0.0).astype(np.float32)
-    return mix(rounded.view(np.uint32).astype(np.uint64))
+        rounded = np.where(values == np.rint(values), values, values.astype(np.float32))
+    return mix(np.where(np.isnan(values), np.nan, rounded + 0.0).view(np.uint64))
 
 
 def value_hashes(values: Any) -> np.ndarray:

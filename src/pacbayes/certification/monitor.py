@@ -24,7 +24,7 @@ from pacbayes.claims import Guarantee
 MONITOR_FORMAT = 1
 _MOST_POINTS = 120  # of the history; fewer where many guarantees are watched
 _MOST_VALUES = 3000
-_MISTAKEN_REFUSALS = 0.001  # about the probability that a new batch is ever taken for an old one
+MISTAKEN_REFUSALS = 0.001  # about the probability that a new batch is ever taken for an old one
 
 
 def _digest(values: Any) -> str:
@@ -168,7 +168,7 @@ class Monitor:
         batch: Batch,
         batch_id: Any,
         whole_rows: np.ndarray | None = None,
-        mistaken_refusals: float = _MISTAKEN_REFUSALS,
+        mistaken_refusals: float = MISTAKEN_REFUSALS,
     ) -> list[str]:
         """Count a batch, and return the notices about it."""
         for watch in self._watches:

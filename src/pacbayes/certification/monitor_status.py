@@ -152,7 +152,7 @@ class Status:
         }
 
     def __str__(self) -> str:
-        table = summary._table([self.titles, *self.rows()], (1, 2, 3, 4))
+        table = summary.aligned([self.titles, *self.rows()], (1, 2, 3, 4))
         notes = [*(f"Not watched: {text}" for text in self.not_watched()), *self.remarks()]
         notes = [textwrap.fill(text, _WIDTH) for text in notes]
         return "\n".join([textwrap.fill(self.verdict(), _WIDTH), "", *table, "", *notes])

@@ -9,6 +9,7 @@ from pacbayes.cli.demo import demo
 from pacbayes.cli.evaluate import evaluate
 from pacbayes.cli.failures import Commands
 from pacbayes.cli.fit import fit
+from pacbayes.cli.monitor import monitor
 from pacbayes.cli.plan import plan
 from pacbayes.cli.predict import predict
 from pacbayes.cli.verify import verify
@@ -19,7 +20,7 @@ __all__ = ["main"]
 @click.group(
     "pacbayes",
     cls=Commands,
-    commands=[demo, fit, predict, evaluate, certify, verify, plan, bound],
+    commands=[demo, fit, predict, evaluate, certify, verify, monitor, plan, bound],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="pacbayes")
@@ -33,6 +34,6 @@ def main() -> None:
       pacbayes verify model.pbm data.csv
       pacbayes certify test.csv --target truth --prediction predicted --require 'error<=5%'
 
-    The exit status is 0, or 1 for an unmet requirement or a failed verification, or 2 for bad
-    input.
+    The exit status is 0, or 1 for an unmet requirement, a failed verification or an alarm, or 2
+    for bad input.
     """

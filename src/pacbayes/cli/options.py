@@ -194,3 +194,9 @@ def label_options(function: Function) -> Function:
     for flag, what in (("--group", "group"), ("--target", "label")):
         function = click.option(flag, metavar="COLUMN", help=text.format(what))(function)
     return function
+
+
+def column_option(flag: str, what: str, multiple: bool = False) -> Any:
+    """Return an option that overrides a column that a certificate records."""
+    text = f"The {what}, if not as recorded."
+    return click.option(flag, multiple=multiple, metavar="COLUMN", help=text)

@@ -15,6 +15,7 @@ from pacbayes.cli.certificates import open_certificate
 from pacbayes.cli.failures import NOT_VERIFIED, BadInput, prompt_interrupts
 from pacbayes.cli.options import (
     TableCommand,
+    column_option,
     exact_labels_option,
     jobs_option,
     json_option,
@@ -28,11 +29,6 @@ if TYPE_CHECKING:
     from pacbayes.cli.models import SavedModel
     from pacbayes.cli.reading import Reading
     from pacbayes.io.tables import FileOptions
-
-
-def _column_option(flag: str, what: str, multiple: bool = False) -> Any:
-    text = f"The {what}, if not as recorded."
-    return click.option(flag, multiple=multiple, metavar="COLUMN", help=text)
 
 
 @click.command(cls=TableCommand, short_help="Re-check a certificate against its rows.")
@@ -55,11 +51,11 @@ def _column_option(flag: str, what: str, multiple: bool = False) -> Any:
     type=click.Path(exists=True, dir_okay=False),
     help="The file whose SHA-256 a certificate from certify records.",
 )
-@_column_option("--target", "column of labels")
-@_column_option("--prediction", "column of predictions")
-@_column_option("--score", "columns of scores", multiple=True)
-@_column_option("--by", "columns of subgroups", multiple=True)
-@_column_option("--group", "column of groups")
+@column_option("--target", "column of labels")
+@column_option("--prediction", "column of predictions")
+@column_option("--score", "columns of scores", multiple=True)
+@column_option("--by", "columns of subgroups", multiple=True)
+@column_option("--group", "column of groups")
 @exact_labels_option
 @jobs_option
 @scheduler_option

@@ -12,8 +12,10 @@ from typing import NamedTuple
 from pacbayes import summary
 from pacbayes._core.extras import require
 from pacbayes.certificate import Certificate
+from pacbayes.certification.monitor import Monitor
 from pacbayes.claims import DeltaShare, Guarantee
 from pacbayes.report._html import write_page
+from pacbayes.report._monitor import write_monitor_page
 from pacbayes.report._observed import class_counts, trade_off_curve
 from pacbayes.report._panels import panels
 from pacbayes.report._recheck import python_call
@@ -21,7 +23,7 @@ from pacbayes.theorems import THEOREMS
 
 
 def write_report(
-    certificate: Certificate,
+    certificate: Certificate | Monitor,
     path: str | os.PathLike[str],
     *,
     data_name: str | None = None,
@@ -33,8 +35,9 @@ def write_report(
 
     Parameters
     ----------
-    certificate : Certificate
-        A model's ``certificate_``, or the result of `certify` or `certify_predictions`.
+    certificate : Certificate or Monitor
+        A model's ``certificate_``, or the result of `certify` or `certify_predictions`. A monitor's
+        page plots its evidence over time, and takes none of the options.
     path : str or path
         The file to write. A failure leaves an earlier file whole.
     data_name : str, optional
@@ -47,6 +50,9 @@ def write_report(
         The command that re-checks the certificate. By default the page gives the Python call.
     """
     require("jinja2", "plot", "The report")
+    if isinstance(certificate, Monitor):
+        write_monitor_page(certificate._status(), path)
+        return
     if not isinstance(certificate, Certificate):
         raise ValueError(
             f"expected a Certificate, such as model.certificate_, not {type(certificate).__name__}"

@@ -1,0 +1,175 @@
+"""A file as a monitor's batch: a table of predictions, or rows for a saved model to predict."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import click
+import numpy as np
+import pandas as pd
+
+from pacbayes.certification.batches import Batch, classes_of, is_regression, number_hashes
+from pacbayes.certification.monitor import MISTAKEN_REFUSALS, Monitor
+from pacbayes.cli import printing
+from pacbayes.cli import reading as tables
+from pacbayes.cli.failures import BadInput, about
+from pacbayes.cli.training import tell_how_read
+from pacbayes.data.shuffle import mix
+from pacbayes.data.survey import hash_texts, row_hashes
+from pacbayes.io.tables.cells import SEPARATOR, Strip, tidy
+from pacbayes.io.tables.errors import TableError, quote
+from pacbayes.io.tables.formats import open_grid
+from pacbayes.io.tables.names import expected, loose
+from pacbayes.io.tables.options import Request
+from pacbayes.io.tables.source import expand
+
+if TYPE_CHECKING:
+    from pacbayes.cli.models import SavedModel
+
+_TRUTH_VALUES = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+@dataclass(frozen=True)
+class NewRows:
+    name: str
+    batch: Batch
+    whole: np.ndarray | None  # a hash of each whole row, if rows hold more than their outcomes
+
+    @property
+    def mistaken_refusals(self) -> float:
+        """Where only outcomes tell files apart, a needless refusal is the lesser evil."""
+        return MISTAKEN_REFUSALS * (10 if self.whole is None else 1)
+
+
+def from_predictions(monitor: Monitor, data: str, given: tables.Reading, abstains: str) -> NewRows:
+    """Read labels and outputs from the columns that the certificate records, or that flags name."""
+    certificate = monitor.certificate
+    reading = tables.recorded_reading(certificate, data, given)
+    columns = dict(reading.columns)
+    only_scores = (certificate.request or {}).get("only_scores")
+    if only_scores and "--prediction" in columns and not _reads_scores(monitor):
+        columns.pop("--score", None)  # which the threshold has already turned into predictions
+    if "--target" not in columns or not columns.keys() & {"--prediction", "--score"}:
+        raise BadInput(
+            "the certificate records no column of predictions. Name the columns with --target and "
+            "--prediction or --score, or give a pacbayes model's file to --model."
+        )
+    may_abstain = any(each.answered_only for each in certificate.guarantees)
+    columns["--by"] = [*columns.get("--by", ()), *[abstains] * may_abstain]
+    classes = classes_of(certificate)
+    rows, reading = tables.read_outputs(
+        data,
+        dataclasses.replace(reading, columns=columns),
+        None if classes is None else classes.tolist(),
+        is_regression(certificate),
+    )
+    by, mask = rows.by, None
+    if may_abstain and by is not None:
+        by, mask = by.iloc[:, :-1], _truth_values(rows.name, by.iloc[:, -1])
+    if classes is not None:  # the scores are those of the certificate's classes, not of new ones
+        known = dataclasses.replace(rows, y=rows.y.set_categories(classes.tolist()))
+        reading = tables.with_score_classes(known, reading)
+    accounts = reading.accounts()
+    if mask is not None:
+        accounts = [(n, "where it abstained" if n == mask.name else how) for n, how in accounts]
+    tell_how_read(rows.name, len(rows.y), rows.n_unlabelled, accounts, rows.notices)
+    with about(rows.name):
+        scores, by = tables.scores_of(rows, reading), _if_any(by)
+        batch = Batch(certificate, rows.y, rows.predictions, scores, by, rows.groups, mask)
+    return NewRows(rows.name, batch, _file_hashes(data, reading))
+
+
+def from_model(monitor: Monitor, model: SavedModel, data: str, given: tables.Reading) -> NewRows:
+    """Read labelled rows as the training table was read, and predict them."""
+    from pacbayes.cli.models import UnseenCategories
+
+    if given.one("--prediction") or given.one("--score"):
+        raise click.UsageError("a model makes its own predictions: leave out their columns.")
+    certificate, classes = monitor.certificate, model.state.classes
+    if certificate.table is not None:
+        given = tables.recorded_reading(certificate, data, given)
+    by = given.columns.get("--by", certificate.by)
+    table = model.read(data, given.options, given.one("--target"), given.one("--group"), by)
+    unseen, predictor = UnseenCategories(model), model.state.trained.predictor
+    unseen.add(table.X)
+    printing.notices(unseen.notices())
+    with about(table.name):
+        outputs = model.outputs(_reads_scores(monitor)) | {"predictions": predictor.predict}
+        answers = model.apply(outputs, table.X)
+        scores = answers.get("probabilities")
+        batch = Batch(
+            certificate,
+            table.y,
+            classes[answers["predictions"]],
+            None if scores is None else pd.DataFrame(scores, columns=classes),
+            table.by,
+            table.groups,
+            answers.get("abstains", np.zeros(table.n_rows, bool)),
+        )
+    features = row_hashes(model.state.trained.encoder.kinds, _rounded(table.X))
+    return NewRows(table.name, batch, features + batch.hashes)
+
+
+def _reads_scores(monitor: Monitor) -> bool:
+    return any(watch.metric.reads == "scores" for watch in monitor._watches)
+
+
+def _if_any(by: pd.DataFrame | None) -> pd.DataFrame | None:
+    return by if by is not None and by.shape[1] else None
+
+
+def _truth_values(name: str, column: pd.Series) -> pd.Series:
+    values = column.astype(object).str.lower().map(_TRUTH_VALUES)
+    if values.isna().any():
+        raise BadInput(
+            f"{name}: column {quote(str(column.name))} must be true or false in each row."
+        )
+    return values
+
+
+def _rounded(X: Any) -> Any:
+    """Return features without the digits that saving a file again may change."""
+    if not isinstance(X, pd.DataFrame):
+        return X
+    with np.errstate(over="ignore"):
+        return X.astype(dict.fromkeys(X.select_dtypes("float"), np.float32)).replace(
+            [np.inf, -np.inf], np.nan
+        )
+
+
+def _file_hashes(data: str, reading: tables.Reading) -> np.ndarray | None:
+    """Return a hash of each whole row, if the file has further columns and can be read again."""
+    if not all(map(os.path.isfile, expand(data))) or data == "-":
+        return None
+    used = expected([name for names in reading.columns.values() for name in names])
+    # A column that is not used may hold anything, even what cannot be read.
+    with contextlib.suppress(TableError), open_grid(data, Request(reading.options, used)) as grid:
+        names = [loose(name) for name in grid.names[grid.n_unnamed :]]
+        if len(names) > len(used):
+            return np.concatenate(
+                [
+                    sum(
+                        mix(_cell_hashes(strip) + salt)
+                        for strip, salt in zip(
+                            block.strips[grid.n_unnamed :], hash_texts(names), strict=True
+                        )
+                    )
+                    for block in grid.blocks
+                ]
+            )
+    return None
+
+
+def _cell_hashes(strip: Strip) -> np.ndarray:
+    """Return a hash of each cell, the same for a number whether it is stored or written."""
+    codes, cells = pd.factorize(np.array(strip.text.split(SEPARATOR), dtype=object))
+    words = [tidy(cell).casefold() for cell in cells]
+    numbers = pd.to_numeric([word.replace(",", ".") for word in words], errors="coerce")
+    numbers = numbers.astype(np.float64)[codes]
+    if strip.numbers is not None:
+        numbers = np.where(np.isnan(strip.numbers), numbers, strip.numbers)
+    return np.where(np.isnan(numbers), hash_texts(words)[codes], number_hashes(numbers))

@@ -154,7 +154,8 @@ delta_option = click.option(
 )
 seed_option = click.option(
     "--seed",
-    default="0",
+    default=0,
+    type=str,
     show_default=True,
     metavar="N|random",
     callback=_seed,

@@ -5,13 +5,14 @@ import shlex
 import sys
 from html import unescape
 
+import numpy as np
 import pytest
 
 import pacbayes
 from pacbayes.certification.estimator import CertifiedEstimator
 from pacbayes.cli.methods import METHODS
 from pacbayes.summary import percent_up
-from tests.cli.commands import QUICK, customers, refused, run
+from tests.cli.commands import QUICK, customers, failed_checks, payments, refused, run, verify_as_reported
 
 pytestmark = pytest.mark.usefixtures("folder")
 FIT = ("fit", "train.csv", "--target", "churn")
@@ -98,8 +99,7 @@ def test_the_report_gives_a_command_that_verifies_and_keeps_text_as_text(folder)
     page = (folder / "r.html").read_text(encoding="utf-8")
     assert "&lt;b&gt;" in page
     assert "skipped 1 ragged row" in page
-    command = unescape(page.partition("<pre>pacbayes ")[2].partition("</pre>")[0])
-    assert "refit: model" in run(*shlex.split(command)).stdout
+    assert "refit: model" in verify_as_reported("r.html").stdout
 
 
 def test_a_wide_table_is_described_briefly():
@@ -156,3 +156,98 @@ def test_ctrl_c_leaves_earlier_files_whole(folder, monkeypatch):
     fail_training(monkeypatch, KeyboardInterrupt)
     assert "Interrupted" in run(*FIT, "-o", "model.pbm", "--report", "r.html", status=130).stderr
     assert {path.name: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_a_requirement_gives_a_threshold_that_is_saved_and_verified():
+    payments()[["score", "site", "truth"]].to_csv("p.csv", index=False)
+    flags = ("--require", "recall>=0.9", "--positive", "FRAUD", "--by", "site", "--name", "Fraud")
+    certificate = certificate_of("p.csv", "--target", "truth", *flags, "-o", "m.pbm")
+    assert [test["subgroup"] for test in certificate["requirements"]] == [None, "north", "south"]
+    assert (certificate["passed"], certificate["name"]) == (True, "Fraud")
+    assert pacbayes.load("m.pbm").threshold_ == certificate["threshold"] < 0.5
+    assert "Verified. PASSED" in run("verify", "m.pbm", "p.csv", "--refit").stdout
+
+
+def test_an_unmet_requirement_ends_with_status_1_and_still_writes_its_files():
+    outputs = ("-o", "m.pbm", "--report", "r.html")
+    result = run(*FIT, *QUICK, "--require", "error<=0.1%", *outputs, status=1)
+    assert result.stderr.count("the requirements were not met") == 2
+    assert "NOT PASSED" in verify_as_reported("r.html").stdout
+
+
+def test_a_subgroup_that_is_no_feature_is_verified_too():
+    run(*FIT, *QUICK, "--by", "plan", "--drop", "plan", "-o", "m.pbm")
+    run("verify", "m.pbm", "train.csv")
+    frame = customers()
+    frame.assign(plan=frame["plan"].mask(frame.index == 0, "new")).to_csv("x.csv", index=False)
+    assert "predictions" in failed_checks("m.pbm", "x.csv")
+
+
+@pytest.mark.parametrize(
+    ("labels", "flag", "classes"),
+    [
+        (("Yes", "No"), "yes,no,Maybe", ["Maybe", "No", "Yes"]),
+        ((1, 0), "0,1.0,2", [0, 1, 2]),
+        ((1, 0), "0,1,other", ["0", "1", "other"]),
+    ],
+)
+def test_classes_may_name_a_label_that_no_row_has(labels, flag, classes):
+    frame = customers()
+    frame.assign(churn=np.where(frame["churn"] == "Yes", *labels)).to_csv("train.csv", index=False)
+    run(*FIT, "--classes", flag, "--positive", labels[0], "--metric", "recall", "-o", "m.pbm")
+    assert pacbayes.load("m.pbm").classes_.tolist() == classes
+    run("verify", "m.pbm", "train.csv")
+
+
+@pytest.mark.parametrize(("flag", "weight"), [("balanced", "balanced"), ("yes=5", {"Yes": 5})])
+def test_class_weights_reach_the_model(flag, weight):
+    run(*FIT, *QUICK, "--class-weight", flag, "-o", "m.pbm")
+    assert pacbayes.load("m.pbm").class_weight == weight
+
+
+def test_a_random_seed_is_drawn_afresh_and_recorded():
+    flags = (*FIT[1:], *QUICK, "--seed", "random", "-o", "m.pbm")
+    assert certificate_of(*flags)["seed"] != certificate_of(*flags)["seed"]
+    run("verify", "m.pbm", "train.csv", "--refit")
+
+
+def test_it_says_what_became_of_text_columns_and_of_rows_without_a_label():
+    frame = customers()
+    frame.assign(churn=frame["churn"].mask(frame.index < 9)).to_csv("train.csv", index=False)
+    result = run(*FIT, *QUICK, "-o", "m.pbm")
+    assert "text columns as:\n  plan  3 categories" in result.stderr
+    assert "9 more rows, which had no label" in result.stdout
+    assert "unlabelled rows" in run("verify", "m.pbm", "train.csv").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (("--metric", "recal"), "'recall'"),
+        (("--metric", "within(5)"), "pacbayes certify"),
+        (("--metric", "auc", *QUICK), "--method holdout"),
+        (("--require", "recall>=90"), "90%"),
+        (("--abstain",), "needs a requirement"),
+        (("--abstain", "--require", "error<=1%", *QUICK), "--abstain needs --method holdout"),
+        (("--by", "plan", "--method", "pick-to-learn"), "subgroup"),
+        (("--class-weight", "balanced"), "--class-weight needs --method"),
+        (("--class-weight", "Yes=-1", *QUICK), "weights from 0 up"),
+        (("--classes", "Yes"), "two or more"),
+    ],
+)
+def test_bad_requests_are_refused_before_the_file_is_read(arguments, words):
+    assert words in refused("fit", "absent.csv", "--target", "churn", *arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (("--positive", "Yse", "--metric", "recall"), "'Yse' is not among the labels"),
+        (("--classes", "Yes,Maybe"), "'No', which is not in classes"),
+        (("--by", "plna"), "Did you mean 'plan'?"),
+        (("--class-weight", "Maybe=2"), "'Maybe'"),
+    ],
+)
+def test_unknown_labels_and_columns_are_refused_before_training(monkeypatch, arguments, words):
+    monkeypatch.setattr(pacbayes.PBGD1, "_train", None)
+    assert words in refused(*FIT, *QUICK, *arguments)

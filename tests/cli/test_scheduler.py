@@ -21,3 +21,6 @@ def test_parts_on_a_cluster_give_the_local_certificate_and_a_usable_model(dask_c
     run("verify", "c.pbm", "part-*.parquet", *cluster)
     predictions = [run("predict", model, "test.csv").stdout for model in ("c.pbm", "model.pbm")]
     assert predictions[0] == predictions[1]
+    run(*arguments, *cluster, "--by", "plan", "--drop", "plan", "-o", "by.pbm")
+    run("verify", "by.pbm", "part-*.parquet", *cluster)
+    run("verify", "by.pbm", "train.csv")

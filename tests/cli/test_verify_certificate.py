@@ -8,7 +8,7 @@ import pytest
 
 import pacbayes
 from pacbayes.certificate import declared
-from tests.cli.commands import QUICK, customers, failed_checks, payments, refused, run
+from tests.cli.commands import QUICK, customers, failed_checks, payments, refused, run, verify_as_reported
 
 ROWS = payments()
 CERTIFY = ("certify", "p.csv", "--target", "truth", "--prediction", "predicted", "-o", "c.json")
@@ -161,3 +161,13 @@ def test_bad_input_is_refused(arguments, words):
     Path("cut.json").write_text(Path("c.json").read_text()[:500])
     Path("other.json").write_text('{"a": 1}')
     assert words in refused("verify", *arguments)
+
+
+def test_a_report_gives_the_command_that_checks_its_own_certificate():
+    run(*CERTIFY[:-2], *ASKED, "--model-file", "model.txt", "--report", "my report.html")
+    output = verify_as_reported("my report.html").stdout
+    for words in ["site = north", "it is the file", "the page's words"]:
+        assert words in output
+    page = Path("my report.html").read_text(encoding="utf-8")
+    Path("edited.html").write_text(page.replace("north", "east"), encoding="utf-8")
+    assert failed_checks("edited.html", "p.csv") == ["bound"]

@@ -153,6 +153,14 @@ def _announced(certificate: Certificate) -> Certificate:
 def certificate_of_model(
     terms: Terms, model: Any, X: Any, y: Any, by: Any, groups: Any
 ) -> Certificate:
+    rows, outcomes, origin = run_model(terms, model, X, y, by, groups)
+    return rows.certificate(outcomes, origin)
+
+
+def run_model(
+    terms: Terms, model: Any, X: Any, y: Any, by: Any, groups: Any
+) -> tuple[UnseenRows, Outcomes, Origin]:
+    """`run_models` for one, which the origin then identifies."""
     rows, (outcomes,), origin = run_models(terms, {"the model": model}, X, y, by, groups)
     origin = dataclasses.replace(origin, predictor=f"your {type(model).__name__}")
     if isinstance(
@@ -165,7 +173,7 @@ def certificate_of_model(
         origin = dataclasses.replace(
             origin, model_fingerprint=model_fingerprint(Foreign("estimator", model))
         )
-    return rows.certificate(outcomes, origin)
+    return rows, outcomes, origin
 
 
 def run_models(

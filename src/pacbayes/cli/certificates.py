@@ -23,14 +23,13 @@ _BEFORE_TEXT = b" \t\r\n\x00\xef\xbb\xbf\xfe\xff"
 
 
 def open_certificate(path: str) -> Certificate | None:
-    """Return the certificate in a JSON file, or None if this may be a model file."""
-    with open(path, "rb") as stream:
+    """Return the certificate in a JSON file or a report, or None if this may be a model file."""
+    with open(path, "rb") as stream, about(path):
         head = stream.read(64)
-        if not head.lstrip(_BEFORE_TEXT).startswith(b"{"):
-            return None
-        content = head + stream.read()
-    with about(path):
-        return pacbayes.Certificate.from_json(content)
+        first = head.lstrip(_BEFORE_TEXT)[:1]
+        if first == b"{":
+            return pacbayes.Certificate.from_json(head + stream.read())
+        return pacbayes.report.read_certificate(path) if first == b"<" else None
 
 
 @dataclass(frozen=True)
@@ -63,14 +62,13 @@ class Destinations:
     def write_report(
         self,
         certificate: Certificate,
-        subject: str,
         data: str,
         flags: Sequence[str],
         **contents: Any,
     ) -> None:
-        """Write the page, with the command that verifies `subject` against the data."""
+        """Write the page, with the command that verifies it against the data."""
         if self.report:
-            command = ["pacbayes", "verify", subject, "DATA" if data == "-" else data, *flags]
+            command = ["pacbayes", "verify", self.report, "DATA" if data == "-" else data, *flags]
             with writing(self.report):
                 pacbayes.report.write_report(
                     certificate, self.report, verify_command=shlex.join(command), **contents

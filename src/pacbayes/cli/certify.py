@@ -111,7 +111,6 @@ def certify(
     destinations.save(certificate)
     destinations.write_report(
         certificate,
-        output or "CERTIFICATE",
         data,
         ["--model-file", model_file] if model_file else [],
         data_name=rows.name,

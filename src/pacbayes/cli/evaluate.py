@@ -28,6 +28,7 @@ from pacbayes.cli.request import Asked, request_options
 
 if TYPE_CHECKING:
     from pacbayes.certification.compare import Comparison
+    from pacbayes.certification.contradiction import Finding
     from pacbayes.certification.unseen_rows import Terms
     from pacbayes.cli.models import SavedModel
     from pacbayes.cli.reading import Reading
@@ -70,6 +71,7 @@ def evaluate(
     from pacbayes.cli.models import SavedModel
     from pacbayes.cli.reading import Reading
 
+    asked.check_for_classifier()
     *model_paths, data = paths
     reading = Reading.of(options, target=target, group=group, by=asked.by)
     if len(model_paths) == 1:
@@ -129,7 +131,7 @@ def _certify(
     destinations: Destinations,
 ) -> None:
     from pacbayes.certificate import declared
-    from pacbayes.certification.certify import certificate_of_model
+    from pacbayes.certification.certify import run_model
 
     terms = _in_its_spelling(terms, asked, model)
     if _abstains(model):
@@ -140,11 +142,12 @@ def _certify(
         terms = replace(terms, request=terms.request.with_share_answered())
     table = _read(model, data, reading)
     with _running(model, table):
-        certificate = certificate_of_model(
+        rows, outcomes, origin = run_model(
             terms, model.estimator, model.inputs(table.X), table.y, table.by, table.groups
         )
+        finding = _against_own_certificate(model, table, outcomes)
     certificate = declared(
-        certificate,
+        rows.certificate(outcomes, origin),
         name=asked.name or model.contents.certificate.name,
         n_unlabelled=table.n_unlabelled,
         table=reading.to_dict(data),
@@ -152,13 +155,41 @@ def _certify(
     destinations.save(certificate)
     destinations.write_report(
         certificate,
-        destinations.output or "CERTIFICATE",
         data,
         ["--model", model.path],
         data_name=table.name,
-        notes=table.notices,
+        notes=[*table.notices, str(finding)],
     )
-    destinations.finish(certificate)
+    destinations.finish(certificate, more_lines=[str(finding)], more_values={"own_certificate": finding.to_dict()})
+
+
+def _against_own_certificate(model: SavedModel, table: LabelledRows, outcomes: Outcomes) -> Finding:
+    """Test the guarantees that the model got in training, and give notice if one is refuted."""
+    from pacbayes.certification.contradiction import check_against
+    from pacbayes.certification.fitted_models import scores_of
+    from pacbayes.certification.watches import watches_of
+    from pacbayes.outcomes import NO_CLASS
+
+    own, X, codes = model.contents.certificate, model.inputs(table.X), outcomes.predicted
+    assert outcomes.classes is not None
+    # Outcomes do not tell apart the predicted classes that no row has.
+    predictions = model.estimator.predict(X) if NO_CLASS in codes else outcomes.classes[codes]
+    needs_scores = any(watch.metric.reads == "scores" for watch in watches_of(own)[0])
+    finding = check_against(
+        own,
+        table.y,
+        predictions,
+        scores=scores_of(model.estimator, X) if needs_scores else None,
+        by=table.trained_by,
+        groups=table.groups,
+        abstains=None if outcomes.answered is None else ~outcomes.answered,
+    )
+    if finding.contradicted:
+        printing.notice(
+            f"These rows contradict the certificate in {model.path}. They may come from another "
+            "source than its training rows."
+        )
+    return finding
 
 
 def _read_for_both(models: list[SavedModel], data: str, reading: Reading) -> list[LabelledRows]:
@@ -196,6 +227,7 @@ def _compare(
         own, named = _in_its_spelling(terms, asked, model), {f"the {name} model": model.estimator}
         with _running(model, table):
             runs.append(run_models(own, named, model.inputs(table.X), table.y, None, groups))
+            _against_own_certificate(model, table, runs[-1][1][0])
     (rows, [first], origin), (other_rows, [second], other_origin) = runs
     if (positive := rows.questions.positive) is not None:
         second = _with_classes_swapped(second, positive, other_rows.questions.positive)

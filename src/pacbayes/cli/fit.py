@@ -10,7 +10,7 @@ import click
 import pacbayes
 from pacbayes.cli import printing
 from pacbayes.cli.certificates import Destinations
-from pacbayes.cli.failures import prompt_interrupts
+from pacbayes.cli.failures import about, prompt_interrupts
 from pacbayes.cli.methods import AUTO, METHODS, make_estimator
 from pacbayes.cli.options import (
     TableCommand,
@@ -126,11 +126,7 @@ def fit(
     """
     from pacbayes.io.tables import Roles
 
-    if on_numbers := asked.request().reads("numbers"):
-        raise click.UsageError(
-            f"{on_numbers[0].title} is about a regression, and fit trains classifiers. Give a "
-            "regression's predictions to pacbayes certify."
-        )
+    asked.check_for_classifier()
     fixed = fixed_classes(classes, roles["exact_labels"])
     chosen = {"kernel": kernel, "class_weight": class_weight, "abstain": abstain}
     settings = {name: value for name, value in chosen.items() if value} | asked.settings()
@@ -154,9 +150,8 @@ def fit(
             pacbayes.save(model, output)
     destinations.write_report(
         model.certificate_,
-        output or "MODEL",
         data,
-        [*as_flags(options), "--refit"],
+        ["--model", output or "MODEL", *as_flags(options), "--refit"],
         data_name=table.name,
         columns=[
             (name, f"{how}; taken as {learnt[name]}" if name in learnt else how)
@@ -174,8 +169,10 @@ def fit(
 
 def _match_labels(model: Any, table: LabelledRows, asked: Asked, fixed: list[Any] | None) -> None:
     """Set the arguments that name labels, in the table's own spelling."""
+    import numpy as np
     import pandas as pd
 
+    from pacbayes.data.weights import class_weights
     from pacbayes.io.tables import find_class
 
     classes, exact = pd.unique(table.y).tolist(), table.format.exact_labels
@@ -188,7 +185,10 @@ def _match_labels(model: Any, table: LabelledRows, asked: Asked, fixed: list[Any
     if asked.positive is not None:
         model.set_params(positive=spelt(asked.positive, classes, exact))
     if isinstance(weights := getattr(model, "class_weight", None), dict):
-        model.set_params(class_weight={spelt(k, classes, exact): v for k, v in weights.items()})
+        weights = {spelt(word, classes, exact): weight for word, weight in weights.items()}
+        with about(table.name):  # an unknown label, before any training
+            class_weights(weights, np.array(classes, dtype=object), np.arange(len(classes)))
+        model.set_params(class_weight=weights)
 
 
 def _text_accounts(model: Any, table: LabelledRows) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -127,7 +127,7 @@ def _table_format(contents: Contents) -> TableFormat:
     """Return the stored format, checked against the model, or else the one that it implies."""
     state, implied = contents.state, _implied_format(contents.state)
     if contents.table_format is None:
-        return implied
+        return replace(implied, by=contents.certificate.by)
     stored = TableFormat.from_dict(contents.table_format)
     if stored.sparse_width is None:
         fits = _names_and_kinds(stored) == _names_and_kinds(implied)

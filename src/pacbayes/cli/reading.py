@@ -13,6 +13,7 @@ import pandas as pd
 
 from pacbayes._core.json_values import from_json_value, to_json_value
 from pacbayes.certificate import Certificate
+from pacbayes.certification.batches import classes_of
 from pacbayes.cli import printing
 from pacbayes.cli.failures import BadInput
 from pacbayes.io.tables import FileOptions, PredictionRows, find_class, read_predictions
@@ -114,7 +115,8 @@ def _from_dict(table: Mapping[str, Any]) -> Reading:
 
 def known_classes(certificate: Certificate) -> list[Any] | None:
     """Return the certificate's classes, if it lists them."""
-    return None if certificate.confusion is None else list(certificate.confusion.labels)
+    classes = classes_of(certificate)
+    return None if classes is None else list(classes)
 
 
 def read_outputs(

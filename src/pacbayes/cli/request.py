@@ -73,6 +73,14 @@ class Asked:
                 raise click.UsageError(f"{metric.title} is between subgroups: give --by.")
         return request
 
+    def check_for_classifier(self) -> None:
+        """Refuse, without any rows, what cannot be asked of one of our models."""
+        for metric in self.request().reads("numbers"):
+            raise click.UsageError(
+                f"{metric.title} is about a regression, and this command is for classifiers. Give "
+                "a regression's predictions to pacbayes certify."
+            )
+
 
 def request_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add the shared options. The command gets them as one `asked`."""

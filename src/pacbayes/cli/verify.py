@@ -30,9 +30,13 @@ if TYPE_CHECKING:
     from pacbayes.cli.reading import Reading
     from pacbayes.io.tables import FileOptions
 
+_LIMIT_OF_A_PAGE = (
+    "That the page's words and plots show the certificate that it holds. Go by the one printed here."
+)
+
 
 @click.command(cls=TableCommand, short_help="Re-check a certificate against its rows.")
-@click.argument("subject", metavar="(MODEL | CERTIFICATE)")
+@click.argument("subject", metavar="(MODEL | CERTIFICATE | REPORT)")
 @click.argument("data")
 @click.option(
     "--refit",
@@ -95,7 +99,7 @@ def verify(
         if not isinstance(error.__cause__, ContradictoryCertificate):
             raise
         failed = Check("arithmetic", False, str(error.__cause__))
-        return _finish(Verification((failed,), "", ()), as_json)
+        return _finish(Verification((failed,), "", ()), None, as_json)
     if certificate is None and model_path:
         raise click.UsageError(f"--model goes with a certificate, and {subject} is not one.")
     given = Reading.of(options, exact_labels, **columns)
@@ -110,12 +114,16 @@ def verify(
 
             model = SavedModel.open(model_path or subject, jobs)
             verification = _from_model(certificate, model, data, given, scheduler, checking)
-    _finish(verification, as_json)
+    if subject.lower().endswith((".html", ".htm")):
+        verification = dataclasses.replace(verification, limits=(_LIMIT_OF_A_PAGE, *verification.limits))
+    _finish(verification, certificate, as_json)
 
 
-def _finish(verification: Verification, as_json: bool) -> None:
+def _finish(verification: Verification, bare: Certificate | None, as_json: bool) -> None:
     if as_json:
         printing.json_result(verification.to_dict())
+    elif bare is not None and verification.ok:
+        printing.result(f"{bare}\n\n{verification}")  # which JSON hides, and a page may misstate
     else:
         printing.result(str(verification))
     printing.certificate_notices(verification.notices, as_json)
@@ -148,12 +156,13 @@ def _check_without_model(
 def _from_predictions(
     certificate: Certificate, data: str, given: Reading, checking: dict[str, Any]
 ) -> Verification:
+    from pacbayes.certification.batches import is_regression
     from pacbayes.cli import reading as tables
 
     reading = tables.recorded_reading(certificate, data, given)
-    classes = tables.known_classes(certificate) or (certificate.request or {}).get("classes")
-    rows, reading = tables.read_outputs(data, reading, classes, certificate.baseline_error is None)
-    if rows.y.dtype.kind == "O":
+    classes, numeric = tables.known_classes(certificate), is_regression(certificate)
+    rows, reading = tables.read_outputs(data, reading, classes, numeric)
+    if not numeric:
         reading = tables.with_score_classes(rows, reading)
     # The auditor must see which columns a certificate points to.
     tell_how_read(rows.name, len(rows.y), rows.n_unlabelled, reading.accounts(), rows.notices)

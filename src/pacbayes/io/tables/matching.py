@@ -69,6 +69,7 @@ def read_labelled(
         if "label" not in roles:
             roles["label"] = _only_other_column(grid, [*features.found.values(), *roles.values()])
         subgroups = find_columns(grid, "--by", by)
+        trained = [at for at in map(Names(grid.names).find, training.by) if at is not None]
         rows = RawRows(grid, list(grid.blocks))
 
     missing, notices, label = (
@@ -81,7 +82,8 @@ def read_labelled(
     y = match_labels(rows.cells(roles["label"]), classes, training.exact_labels, notices)
     groups = read_groups(rows.cells(roles["group"]), missing) if "group" in roles else None
     X, named = features.read(rows), read_subgroups(rows, subgroups, missing)
-    return LabelledRows(grid.name, X, y, groups, training, notices, n_unlabelled, by=named)
+    own = read_subgroups(rows, trained, missing) if len(trained) == len(training.by) else None
+    return LabelledRows(grid.name, X, y, groups, training, notices, n_unlabelled, [], named, own)
 
 
 def _known(training: TableFormat, given: Sequence[str | None]) -> set[str]:

@@ -41,6 +41,7 @@ class LabelledRows:
     n_unlabelled: int
     accounts: list[tuple[str, str]] = field(default_factory=list)  # how each column was read
     by: pd.DataFrame | None = None  # the columns that name subgroups
+    trained_by: pd.DataFrame | None = None  # those of the training file, if a later one has them
 
     @property
     def n_rows(self) -> int:

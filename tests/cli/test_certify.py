@@ -1,5 +1,7 @@
 import hashlib
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -195,3 +197,17 @@ def test_bad_flags_are_refused_before_the_file_is_read(flags, words):
 )
 def test_flags_that_do_not_suit_the_file_are_refused(flags, words):
     assert words in refused(*LABELS, *flags)
+
+
+def test_certifying_and_verifying_need_no_scikit_learn():
+    certify = [*LABELS, "--score", "score", "--positive", "fraud", "--require", "recall>=0.8"]
+    certify += ["--metric", "auc,brier", "--by", "site", "--group", "customer", "-o", "c.json"]
+    script = (
+        "import sys; from pacbayes.cli import main\n"
+        f"main({certify}, standalone_mode=False)\n"
+        "main(['verify', 'c.json', 'p.csv'], standalone_mode=False)\n"
+        "print(sorted({'sklearn', 'numba'} & set(sys.modules)))"
+    )
+    output = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert "Verified" in output
+    assert output.splitlines()[-1] == "[]"

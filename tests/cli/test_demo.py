@@ -12,6 +12,10 @@ def test_the_demo_shows_methods_side_by_side_and_its_next_steps_work(tmp_path, m
     (tmp_path / "breast_cancer.csv").write_text("a user's file")
     output = run("demo").stdout
     assert "Picking the smallest" in output
+    [required] = [line for line in output.splitlines() if "--require" in line]
+    verdict = run(*shlex.split(required)[1:]).stdout
+    assert verdict.startswith("PASSED")
+    assert verdict in output
     assert (tmp_path / "breast_cancer.csv").read_text() == "a user's file"
 
     steps = [shlex.split(line)[1:] for line in output.partition("Now try:\n")[2].splitlines()]

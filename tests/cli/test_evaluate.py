@@ -74,7 +74,8 @@ def test_metrics_subgroups_and_requirements_give_pythons_certificate_and_a_repor
     certificate = pacbayes.Certificate.from_json(Path("e.json").read_text(encoding="utf-8"))
     predictions = run("predict", "model.pbm", "test.csv").stdout.split()[1:]
     asked = {"metrics": "recall", "positive": "Yes", "by": TEST["plan"], "require": "error<=1%"}
-    expected = pacbayes.certify_predictions(TEST["churn"], predictions, **asked)
+    with pytest.warns(pacbayes.CertificateWarning, match="Too few rows"):
+        expected = pacbayes.certify_predictions(TEST["churn"], predictions, **asked)
     assert certificate.guarantees == expected.guarantees
     assert (certificate.requirements, certificate.name) == (expected.requirements, "Churn 2")
     assert "Verified" in verify_as_reported("e.html").stdout
@@ -128,7 +129,9 @@ def test_two_models_are_compared_on_a_class_however_each_spells_it():
     train.assign(churn=train["churn"].replace("No", "no")).to_csv("other.csv", index=False)
     run("fit", "other.csv", "--target", "churn", *QUICK, "--drop", "spend", "-o", "blind.pbm")
     models, is_yes = ("model.pbm", "blind.pbm"), TEST["churn"] == "Yes"
-    found = [np.array(run("predict", m, "test.csv").stdout.split()[1:])[is_yes] == "Yes" for m in models]
+    found = [
+        np.array(run("predict", m, "test.csv").stdout.split()[1:])[is_yes] == "Yes" for m in models
+    ]
     flags = ("--metric", "recall", "--positive", "YES", "--json")
     values = json.loads(run("evaluate", *models, "test.csv", *flags).stdout)
     assert values["counts"] == [own.sum() for own in found]

@@ -1,9 +1,7 @@
 import gzip
 import json
 import os
-import shlex
 import sys
-from html import unescape
 
 import numpy as np
 import pytest
@@ -12,7 +10,15 @@ import pacbayes
 from pacbayes.certification.estimator import CertifiedEstimator
 from pacbayes.cli.methods import METHODS
 from pacbayes.summary import percent_up
-from tests.cli.commands import QUICK, customers, failed_checks, payments, refused, run, verify_as_reported
+from tests.cli.commands import (
+    QUICK,
+    customers,
+    failed_checks,
+    payments,
+    refused,
+    run,
+    verify_as_reported,
+)
 
 pytestmark = pytest.mark.usefixtures("folder")
 FIT = ("fit", "train.csv", "--target", "churn")

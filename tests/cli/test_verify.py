@@ -41,7 +41,8 @@ def test_a_changed_bound_fails_and_is_pointed_out_when_predicting():
     model.certificate_ = dataclasses.replace(model.certificate_, bound=0.01)
     pacbayes.save(model, "forged.pbm")
     assert "bound" in failed_checks("forged.pbm", "train.csv")
-    assert "was altered" in run("predict", "forged.pbm", "test.csv").stderr
+    for command in ("predict", "evaluate"):
+        assert "was altered" in run(command, "forged.pbm", "test.csv").stderr
 
 
 def test_a_file_that_spells_one_label_as_the_other_is_refused():

@@ -8,7 +8,15 @@ import pytest
 
 import pacbayes
 from pacbayes.certificate import declared
-from tests.cli.commands import QUICK, customers, failed_checks, payments, refused, run, verify_as_reported
+from tests.cli.commands import (
+    QUICK,
+    customers,
+    failed_checks,
+    payments,
+    refused,
+    run,
+    verify_as_reported,
+)
 
 ROWS = payments()
 CERTIFY = ("certify", "p.csv", "--target", "truth", "--prediction", "predicted", "-o", "c.json")

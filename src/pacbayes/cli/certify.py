@@ -73,8 +73,8 @@ def certify(
 ) -> None:
     """Certify a model from DATA, a table of true labels beside its predictions or scores.
 
-    The model must have been trained, tuned and chosen without these rows. DATA is any table that
-    fit reads, or JSON Lines. A prediction that is missing, or is no label, counts as wrong.
+    The model must have been trained, tuned and chosen without these rows. DATA is CSV, a workbook,
+    Parquet or JSON Lines. A prediction that is missing, or is no label, counts as wrong.
 
     \b
     For example:

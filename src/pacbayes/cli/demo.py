@@ -20,13 +20,14 @@ from pacbayes.cli.training import train
 
 _TARGET = "diagnosis"
 _KEPT_ASIDE = 169  # of 569
+_POSITIVE, _REQUIREMENT = "malignant", "recall>=0.9"
 _ON_PICKING = (
     "Each guarantee holds only for a method chosen before looking. Picking the smallest of several "
     "certificates afterwards voids it: choose first, or divide --delta by the number that you try."
 )
 
 
-@click.command(short_help="See every method certify a model on real data.")
+@click.command(short_help="See each method certify a model, and one meet a requirement.")
 @click.option(
     "--folder",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
@@ -37,14 +38,18 @@ _ON_PICKING = (
 def demo(folder: Path | None, jobs: int | None, as_json: bool) -> None:
     """Train each method on the breast-cancer data that comes with scikit-learn.
 
-    Each guarantee is shown beside the error on rows kept aside. The data is left behind as CSV,
-    to try the other commands on; no other file is replaced.
+    Each guarantee is shown beside the error on rows kept aside. Then a model is required to find
+    nine malignant tumours in ten. The data is left behind as CSV, to try the other commands on; no
+    other file is replaced.
     """
+    import numpy as np
+
     from pacbayes.io.tables import FileOptions, Roles, read_labelled, read_training
     from pacbayes.summary import percent_up
 
     training_path, test_path = _leave_data(folder)
     table = read_training(training_path, Roles(_TARGET))
+    test = read_labelled(test_path, table.format, np.unique(table.y), FileOptions())
     show = (lambda text="": None) if as_json else printing.result
     show(
         f"Wisconsin breast-cancer data (Wolberg, Street and Mangasarian): {table.n_rows} tumours "
@@ -56,7 +61,6 @@ def demo(folder: Path | None, jobs: int | None, as_json: bool) -> None:
         with prompt_interrupts():
             train(model, table, method)
         seconds = time.perf_counter() - start
-        test = read_labelled(test_path, table.format, model.classes_, FileOptions())
         error = float((model.predict(test.X) != test.y).mean())
         bound = model.certificate_.bound
         results.append({"method": method, "bound": bound, "test_error": error, "seconds": seconds})
@@ -64,9 +68,17 @@ def demo(folder: Path | None, jobs: int | None, as_json: bool) -> None:
             show(f"{model.certificate_}\n")
             show(f"On the {_KEPT_ASIDE} rows kept aside, it errs on {error:.1%}.\n")
 
+    model = make_estimator(
+        AUTO, require=_REQUIREMENT, positive=_POSITIVE, random_state=0, n_jobs=jobs
+    )
+    with prompt_interrupts():
+        train(model, table, _REQUIREMENT)
+    found = model.predict(test.X)[test.y == _POSITIVE] == _POSITIVE
+
     if as_json:
-        files = {"training_file": training_path, "test_file": test_path}
-        printing.json_result({"methods": results, "delta": 0.05, "caution": _ON_PICKING} | files)
+        required = {"certificate": model.certificate_.to_dict(), "test_recall": float(found.mean())}
+        values = {"methods": results, "delta": 0.05, "caution": _ON_PICKING, "required": required}
+        printing.json_result(values | {"training_file": training_path, "test_file": test_path})
         return
     rows = [("Method", "Guarantee (95%)", "Error on rows kept aside", "Seconds")]
     rows += [
@@ -81,7 +93,15 @@ def demo(folder: Path | None, jobs: int | None, as_json: bool) -> None:
     show(printing.aligned(rows, right=(1, 2, 3)))
     show(f"\n{textwrap.fill(_ON_PICKING, 100)}")
     show("The seconds of a first run include compiling, which happens once.\n")
-    show(_next_steps(shlex.quote(training_path), shlex.quote(test_path)))
+    training = shlex.quote(training_path)
+    show(
+        "A low error is seldom what a reviewer asks for. To find nine malignant tumours in ten:\n"
+        f"  pacbayes fit {training} --target {_TARGET} --positive {_POSITIVE} "
+        f"--require '{_REQUIREMENT}'\n\n{model.certificate_}\n\n"
+        f"Of the {len(found)} malignant tumours kept aside, it finds {found.sum()} "
+        f"({found.mean():.1%}).\n"
+    )
+    show(_next_steps(training, shlex.quote(test_path)))
 
 
 def _next_steps(training: str, test: str) -> str:

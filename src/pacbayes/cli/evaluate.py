@@ -152,24 +152,33 @@ def _certify(
         n_unlabelled=table.n_unlabelled,
         table=reading.to_dict(data),
     )
+    words = [] if finding is None else [str(finding)]
     destinations.save(certificate)
     destinations.write_report(
         certificate,
         data,
         ["--model", model.path],
         data_name=table.name,
-        notes=[*table.notices, str(finding)],
+        notes=[*table.notices, *words],
     )
-    destinations.finish(certificate, more_lines=[str(finding)], more_values={"own_certificate": finding.to_dict()})
+    destinations.finish(
+        certificate,
+        more_lines=words,
+        more_values={"own_certificate": finding and finding.to_dict()},
+    )
 
 
-def _against_own_certificate(model: SavedModel, table: LabelledRows, outcomes: Outcomes) -> Finding:
+def _against_own_certificate(
+    model: SavedModel, table: LabelledRows, outcomes: Outcomes
+) -> Finding | None:
     """Test the guarantees that the model got in training, and give notice if one is refuted."""
     from pacbayes.certification.contradiction import check_against
     from pacbayes.certification.fitted_models import scores_of
     from pacbayes.certification.watches import watches_of
     from pacbayes.outcomes import NO_CLASS
 
+    if model.contents.certificate.faults():  # opening the model has said so
+        return None
     own, X, codes = model.contents.certificate, model.inputs(table.X), outcomes.predicted
     assert outcomes.classes is not None
     # Outcomes do not tell apart the predicted classes that no row has.

@@ -92,7 +92,7 @@ def _class_weight(_: click.Context, __: click.Parameter, texts: tuple[str, ...])
     "--keep",
     multiple=True,
     metavar="COLUMN",
-    help="Use it though it looks like an id or free text.",
+    help="Use it though it looks like an id or a row index.",
 )
 @click.option("--text", multiple=True, metavar="COLUMN", help="Read it as categories.")
 @classes_option
@@ -120,9 +120,9 @@ def fit(
 ) -> None:
     """Train a classifier on DATA, and print a guarantee on its error or on other metrics.
 
-    DATA is CSV or TSV (also packed, or - for standard input), xlsx, Parquet (also a quoted pattern
-    of parts), JSON Lines or LIBSVM text. Give raw values: missing values, text and scaling are
-    handled here. A requirement on a class, such as 'recall>=0.9', chooses a threshold.
+    DATA is CSV or TSV (also packed, or - for standard input), a workbook, Parquet (also a quoted
+    pattern of parts), JSON Lines or LIBSVM text. Give raw values: missing values, text and scaling
+    are handled here. A requirement on a class, such as 'recall>=0.9', chooses a threshold.
     """
     from pacbayes.io.tables import Roles
 

@@ -30,9 +30,7 @@ if TYPE_CHECKING:
     from pacbayes.cli.reading import Reading
     from pacbayes.io.tables import FileOptions
 
-_LIMIT_OF_A_PAGE = (
-    "That the page's words and plots show the certificate that it holds. Go by the one printed here."
-)
+_LIMIT_OF_A_PAGE = "That the page's words and plots match its certificate, which is printed above."
 
 
 @click.command(cls=TableCommand, short_help="Re-check a certificate against its rows.")
@@ -115,7 +113,9 @@ def verify(
             model = SavedModel.open(model_path or subject, jobs)
             verification = _from_model(certificate, model, data, given, scheduler, checking)
     if subject.lower().endswith((".html", ".htm")):
-        verification = dataclasses.replace(verification, limits=(_LIMIT_OF_A_PAGE, *verification.limits))
+        verification = dataclasses.replace(
+            verification, limits=(_LIMIT_OF_A_PAGE, *verification.limits)
+        )
     _finish(verification, certificate, as_json)
 
 

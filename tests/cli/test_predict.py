@@ -68,7 +68,7 @@ def test_probabilities_are_those_of_predict_proba_in_every_format(method, monkey
         run(*command, "-o", name)
         table = reader(name)
         assert list(table) == ["prediction", *titles]
-        np.testing.assert_allclose(table[titles].to_numpy(float), wanted, atol=1e-9)
+        np.testing.assert_allclose(table[titles].to_numpy(), wanted, atol=1e-9)
     values = json.loads(run(*command, "--json").stdout)
     assert values["predictions"] == model.predict(X).tolist()
     assert list(values["probabilities"]) == model.classes_.tolist()

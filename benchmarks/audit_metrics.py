@@ -218,7 +218,7 @@ def _paired(trial: Trial):
 
 def _sorted_by_label(trial: Trial):
     """Noise with 3% positives: no model errs on less."""
-    y = np.sort(trial.rng.random(len(trial.y) // 2) < 0.031)
+    y = np.sort(trial.rng.random(len(trial.y) // 2) < 0.031)[::-1]
     model = CertifiedClassifier(
         DummyClassifier(), classes=[False, True], delta=trial.delta, random_state=0
     )

@@ -154,8 +154,8 @@ class Guarantee(Claim):
 
     @property
     def has_too_few_rows(self) -> bool:
-        """Whether even a perfect record on so few rows would leave a quarter in doubt."""
-        return 0.75**self.n > self.delta
+        """Whether there is no bound, or a perfect record would leave a quarter in doubt."""
+        return 0.75**self.n > self.delta or math.isinf(self.bound)
 
     def _reaches(self, value: float) -> bool:
         assert self.required is not None

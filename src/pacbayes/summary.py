@@ -107,7 +107,7 @@ def result_text(test: RequirementTest) -> str:
         then = "would do" if test.n and test.looks_met else "without a miss would do"
         return f"too few rows: about {test.rows_needed:,} {then}"
     if not test.looks_met:
-        return "the model is not good enough"
+        return "the model is not good enough on these rows"
     if test.has_posterior and test.n:
         return "this method's bound is too loose; a hold-out's is tighter"
     return "too few rows" if test.observed is None else "too close to the limit to show"
@@ -137,7 +137,8 @@ def guarantee_sentence(certificate: Certificate) -> str:
             len(certificate.requirements),
         )
         if certificate.passed:
-            return f"PASSED: with {sure}, this model meets every requirement on {rows}."
+            where = ", where it answers" * any(t.answered_only for t in certificate.requirements)
+            return f"PASSED: with {sure}, this model meets every requirement on {rows}{where}."
         cause = f"{unmet:,} of {total:,} tests fail" if total > 1 else "the test fails"
         if certificate.chooses_threshold:
             cause = f"no threshold qualifies; at the most promising one, {cause}"
@@ -147,7 +148,8 @@ def guarantee_sentence(certificate: Certificate) -> str:
         return f"With {sure}, this model's {metric_text(only)} is {bound_text(only)} on {rows}."
     if not is_plain(certificate) or certificate.bound is None:
         count = len(certificate.guarantees)
-        return f"With {sure}, all {count:,} guarantees hold together on {rows}."
+        every = "both" if count == 2 else f"all {count:,}"
+        return f"With {sure}, {every} guarantees hold together on {rows}."
     bound = percent_up(certificate.bound)
     if certificate.n_groups is None:
         return f"With {sure}, this model errs on at most {bound} of {rows}."

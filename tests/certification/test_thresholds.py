@@ -72,7 +72,7 @@ def test_a_figure_at_the_chosen_threshold_pays_for_every_candidate():
     )
     _, precision, auc = certificate.guarantees
     assert auc.delta == pytest.approx(0.05 / 4)
-    assert precision.delta < 0.05 / 40
+    assert precision.delta < 0.05 / 20
     assert certificate.trade_off.chosen[1] == precision.observed
 
 

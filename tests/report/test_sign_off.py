@@ -71,7 +71,7 @@ def test_a_failure_says_why_and_that_nothing_is_guaranteed(tmp_path):
     page = Page(tmp_path, certify_predictions(truth, guesses, **terms))
     assert page.marks("verdict") == [{"class": "verdict unmet"}]
     assert page.row("site = good")[4] == "met"
-    assert page.row("site = poor")[4] == "the model is not good enough"
+    assert page.row("site = poor")[4] == "the model is not good enough on these rows"
     assert page.row("site = tiny")[4] == "too few rows: about 59 would do"  # 0.95**59 < 0.05
     assert "a failed list guarantees nothing, not even the lines marked" in page.text
 
@@ -162,7 +162,7 @@ def test_a_very_long_table_keeps_its_weakest_lines_and_says_so(tmp_path):
     page = Page(tmp_path, certify_predictions(labels, guesses, require="error <= 0.2", by=sites))
     assert "met in 200 of 201" in page.text
     assert "weakest 120 of 201" in page.text
-    assert page.row("site = 199")[4] == "the model is not good enough"
+    assert page.row("site = 199")[4] == "the model is not good enough on these rows"
 
 
 def test_labels_subgroups_and_names_stay_text(tmp_path):

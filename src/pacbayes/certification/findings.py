@@ -100,7 +100,10 @@ def answer_notes(
         )
         if small:
             notices.append(
-                Note("small-subgroups", subgroups=_some([repr(_texts(s)) for s in small]))
+                Note(
+                    "small-subgroups",
+                    subgroups=_some([repr(" and ".join(np.atleast_1d(_texts(s)))) for s in small]),
+                )
             )
     if groups is not None and has_few_groups(groups):
         notices.append(Note("few-groups", groups=int(groups.max()) + 1))

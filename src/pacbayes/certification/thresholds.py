@@ -36,6 +36,7 @@ from pacbayes.theorems import AT_LEAST
 GUIDE_SHARE = 0.25  # of the draws, where nothing is trained that could give out-of-fold scores
 _MOST_GUIDE_ROWS = 50_000
 _QUANTILES = 48  # of all scores, and as many of the positive class's
+_AS_CERTAIN, _HOPELESS = 1e-3, 10.0  # losses in the log-probability of passing
 _CURVE_POINTS = 40
 _SCORE_ROUNDING = 5e-7  # relative; a model's scores may round otherwise in another batch
 
@@ -96,9 +97,14 @@ class ThresholdSearch:
         marks = [np.quantile(pool, shares, method="lower") for pool in pools if len(pool)]
         grid = between[np.unique(values.searchsorted(np.concatenate(marks)))]
         ratio = n_certified / len(guide)
-        start = int(np.argmax([self._promise(guide, threshold, ratio) for threshold in grid]))
-        step = self._direction()
-        return np.array(grid[start::step] if step else grid[[start]])
+        promise = np.array([self._promise(guide, threshold, ratio) for threshold in grid])
+        start, step = int(promise.argmax()), self._direction()
+        if not step:
+            return np.array(grid[[start]])
+        grid, loss = grid[start::step], promise[start] - promise[start::step]
+        # Other figures pay for every candidate, so leave out the certain and the hopeless ones.
+        first = int(np.cumprod(loss <= _AS_CERTAIN).sum()) - 1
+        return np.array(grid[first : max(first, np.flatnonzero(loss <= _HOPELESS)[-1]) + 2])
 
     def _promise(self, guide: Outcomes, threshold: float, ratio: float) -> float:
         """About the log-probability of passing on `ratio` times as many rows. It only orders."""

@@ -54,7 +54,7 @@ class Origin:
     """Where predictions came from. What is None is computed from the predictions themselves."""
 
     method: str = PREDICTIONS
-    predictor: str = "the model that made them"
+    predictor: str = "a model known only by its outputs"
     data_fingerprint: str | None = None
     model_fingerprint: str | None = None
     key: int | None = None

@@ -100,8 +100,8 @@ class Verification:
         verdict = f"Verified{', but read the notices below' * bool(self.notices)}. {self.guarantee}"
         if failed:
             verdict = (
-                f"NOT VERIFIED: {failed} of {len(self.checks)} checks failed, so this model and "
-                "these rows do not support the certificate."
+                f"NOT VERIFIED: {failed} of {len(self.checks)} checks failed, so what was given "
+                "does not support the certificate."
             )
         lines += ["", _wrap("", verdict), *(_wrap("  Notice   ", text) for text in self.notices)]
         lines += ["", "Verification cannot show:"]

@@ -4,8 +4,9 @@ import matplotlib
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+from sklearn.linear_model import LogisticRegression
 
-from pacbayes import PBGD1, PBGD3, SubsampleEnsemble, bounds
+from pacbayes import PBGD1, PBGD3, CertifiedClassifier, SubsampleEnsemble, bounds
 from pacbayes.report import BoundCurveDisplay, KLInversionDisplay, LambdaDisplay, WeightsDisplay
 from tests.support import blobs
 
@@ -135,3 +136,20 @@ def test_points_share_a_seed_and_a_missing_gibbs_bound_is_not_drawn():
 def test_bad_curve_arguments(arguments, message):
     with pytest.raises(ValueError, match=message):
         BoundCurveDisplay.from_estimator(PBGD3(), X, y, **arguments)
+
+
+def test_only_the_weights_can_be_drawn_without_a_bound_on_the_overall_error():
+    model = PBGD1(kernel="linear", metrics="recall", random_state=0).fit(X, y)
+    assert WeightsDisplay.from_estimator(model).weights.tolist() == model.coef_.tolist()
+    for display in (KLInversionDisplay, LambdaDisplay):
+        with pytest.raises(ValueError, match='add "error"'):
+            display.from_estimator(model)
+    holdout = CertifiedClassifier(LogisticRegression(), metrics="recall")
+    with pytest.raises(ValueError, match='add "error"'):
+        BoundCurveDisplay.from_estimator(holdout, X, y, param_name="delta", param_range=[0.1])
+
+
+def test_the_inversion_for_many_classes_gives_the_gibbs_bound():
+    model = PBGD1(kernel="linear", random_state=0).fit(*blobs(150, n_classes=3))
+    upper = KLInversionDisplay.from_estimator(model).upper
+    assert upper == pytest.approx(model.certificate_.gibbs_bound)

@@ -8,9 +8,10 @@ import pytest
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
-from pacbayes import Certificate, CertifiedClassifier, certify, certify_predictions, verify
+from pacbayes import PBGD1, Certificate, CertifiedClassifier, certify, certify_predictions, verify
 from pacbayes.certificate import declared
 from pacbayes.metrics import Loss
+from pacbayes.metrics._base import NAMED
 from pacbayes.report import read_certificate
 from pacbayes.summary import bound_text, guarantee_sentence
 from tests.report.pages import Page
@@ -94,7 +95,9 @@ def test_the_threshold_lies_on_its_curve_inside_the_requirements(tmp_path):
     assert at(chosen, "cx") == pytest.approx(500 * given.trade_off.chosen[0], abs=0.1)
     lines = [mark["d"] for mark in page.marks("limit") if "d" in mark]
     assert lines == ["M375.0 -6V240.0", "M0 144.0H500.0"]  # recall 75% and precision 40%
-    assert f"score is at least {given.threshold!r}" in page.text
+    signed = page.text.partition("Sign-off")[2].partition("Signature")[0]
+    assert f"score is at least {given.threshold!r}" in signed
+    assert "precision of 'bad': at least 40%" in signed
 
 
 def test_no_threshold_qualifies(tmp_path):
@@ -163,6 +166,28 @@ def test_a_very_long_table_keeps_its_weakest_lines_and_says_so(tmp_path):
     assert "met in 200 of 201" in page.text
     assert "weakest 120 of 201" in page.text
     assert page.row("site = 199")[4] == "the model is not good enough on these rows"
+
+
+def test_pac_bayes_guarantees_by_class_call_their_counts_optimistic(tmp_path):
+    fitted = PBGD1(kernel="linear", metrics=["recall", "precision"], positive="bad", random_state=0)
+    given = fitted.fit(X[:400], y[:400]).certificate_
+    page = Page(tmp_path, given)
+    assert [row[3] for row in page.rows if row[:1] == ["all"]] == [
+        bound_text(guarantee) for guarantee in given.guarantees
+    ]
+    assert "optimistic, since these rows also trained" in page.text
+
+
+def test_every_metric_is_explained_in_plain_words(tmp_path):
+    needs_argument = {"gap", "cost", "within", "error_quantile", "answered"}
+    own = Loss(lambda true, predicted: true != predicted, name="recall")
+    metrics = [*sorted({kind.name for kind in NAMED.values()} - needs_argument), "gap(error)"]
+    terms = {"scores": scores, "positive": "bad", "by": by}
+    page = Page(tmp_path, certify_predictions(y, predictions, metrics=metrics, **terms))
+    assert len(page.marks("meaning")) == len(page.marks("panel")) >= len(metrics)
+    assert "Of the rows that truly are 'bad', the share that the model finds." in page.text
+    text = Page(tmp_path, certify_predictions(y, predictions, metrics=own)).text
+    assert "The mean of a loss" in text
 
 
 def test_labels_subgroups_and_names_stay_text(tmp_path):

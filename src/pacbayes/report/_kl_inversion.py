@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 # For each theorem: how many draws from the posterior its loss takes, and its moment term.
 _INVERSIONS: dict[str, tuple[int, Callable[[int], float]]] = {
     "langford-seeger": (1, bounds.xi),
+    "langford-seeger-multiclass": (1, bounds.xi),
     "first-order": (1, bounds.xi),
     "lone-voter": (1, bounds.xi),
     "tandem": (2, lambda n: 2 * math.sqrt(n)),

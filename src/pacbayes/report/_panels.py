@@ -9,6 +9,7 @@ from pacbayes import summary
 from pacbayes.certificate import Certificate
 from pacbayes.claims import Guarantee, RequirementTest
 from pacbayes.report._axis import Axis
+from pacbayes.report._meanings import meaning
 from pacbayes.theorems import AT_MOST
 
 _MOST_LINES = 120  # about four printed pages
@@ -31,6 +32,8 @@ class Panel:
     """One requirement, or one side of one metric, in all its classes and subgroups."""
 
     title: str
+    meaning: str
+    by_class: bool
     lines: list[Line]
     n_lines: int  # with those that are left out
     n_unmet: int
@@ -51,7 +54,17 @@ def _panel(certificate: Certificate, claims: list[Guarantee]) -> Panel:
         title += f": {summary.required_text(first)}"
     lines = [_line(certificate, claim, by_class) for claim in _weakest(claims)]
     n_unmet = sum(isinstance(claim, RequirementTest) and not claim.met for claim in claims)
-    return Panel(title, lines, len(claims), n_unmet, _axis([line.claim for line in lines]))
+    label = "that class" if by_class else summary.one_line(repr(first.label))
+    axis = _axis([line.claim for line in lines])
+    return Panel(
+        title,
+        meaning(certificate, first.metric, label),
+        by_class,
+        lines,
+        len(claims),
+        n_unmet,
+        axis,
+    )
 
 
 def _axis(claims: list[Guarantee]) -> Axis:

@@ -1,0 +1,44 @@
+"""Each metric in words that a reviewer needs no statistics to read."""
+
+from __future__ import annotations
+
+from pacbayes.certificate import Certificate
+
+# {label} is the class, and {argument} is what the metric's name has in brackets.
+_MEANINGS = {
+    "error": "the share of rows that get the wrong answer",
+    "accuracy": "the share of rows that get the right answer",
+    "recall": "of the rows that truly are {label}, the share that the model finds",
+    "false_negative_rate": "of the rows that truly are {label}, the share that the model misses",
+    "precision": "of the rows that the model calls {label}, the share that truly are",
+    "specificity": "of the rows that are not {label}, the share that the model does not call so",
+    "false_positive_rate": "of the rows that are not {label}, the share that the model calls so",
+    "negative_predictive_value": "of the rows that the model does not call {label}, the share "
+    "that truly are not",
+    "selection_rate": "the share of all rows that the model calls {label}",
+    "jaccard": "of the rows that are {label} or are called so, the share that are both",
+    "f1": "one figure for precision and recall, which is high only if both are",
+    "balanced_accuracy": "the average, over the classes, of the share that the model finds",
+    "f1_macro": "the average, over the classes, of one figure for precision and recall",
+    "precision_macro": "the average, over the classes, of how often that answer is right",
+    "roc_auc": "the probability that a row of a class scores above a row of another; guessing "
+    "gives 0.5",
+    "roc_auc_ovr": "the average, over the classes, of the probability that a row of the class "
+    "scores above a row of another",
+    "brier": "the mean squared error of the predicted probabilities; 0 is perfect",
+    "cost": "the mean cost of an answer, by the table of costs in the certificate",
+    "answered": "the share of rows on which the model does not abstain",
+    "within": "the share of predictions that are at most {argument} from the truth",
+    "error_quantile": "the distance from the truth that a share of {argument} of the predictions "
+    "stay within",
+    "gap": "the largest difference in {argument} between two subgroups",
+}
+
+
+def meaning(certificate: Certificate, metric: str, label: str) -> str:
+    request = certificate.request or {}
+    texts = [*request.get("metrics", ()), *request.get("require", ())]
+    if any(text.startswith(f"loss({metric})") for text in texts):  # which may have any name
+        return "the mean of a loss that the certificate's author defined"
+    name, _, argument = metric.removesuffix(")").partition("(")
+    return _MEANINGS.get(name, "").format(label=label, argument=argument)

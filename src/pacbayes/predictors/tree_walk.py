@@ -29,6 +29,7 @@ def descend(
     that depends on the data, so that the processor overlaps the rows' steps.
     """
     nodes, moving = np.empty(_BATCH, dtype=np.uint32), np.empty(_BATCH, dtype=np.uint32)
+    goes_on = np.empty(_BATCH, dtype=np.uint32)
     for first in range(0, len(cells), _BATCH):
         batch = cells[first : first + _BATCH]
         for tree in range(len(roots)):
@@ -36,7 +37,6 @@ def descend(
                 nodes[row], moving[row] = roots[tree], row
             n_moving = len(batch) if column[roots[tree]] >= 0 else 0
             while n_moving:
-                kept = np.uint64(0)
                 for place in range(n_moving):
                     mover = moving[place]
                     node = nodes[mover]
@@ -45,8 +45,11 @@ def descend(
                         (value != value) & missing_goes_right[node]
                     )
                     nodes[mover] = node = children[node, np.uint8(right)]
-                    moving[kept] = mover
-                    kept += np.uint64(column[node] >= 0)
+                    goes_on[place] = column[node] >= 0
+                kept = np.uint64(0)  # in a loop of its own, or each step would wait for the last
+                for place in range(n_moving):
+                    moving[kept] = moving[place]
+                    kept += goes_on[place]
                 n_moving = np.int64(kept)  # type: ignore[assignment]
             if leaves.shape[1]:
                 for row in range(len(batch)):

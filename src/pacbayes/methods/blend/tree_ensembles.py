@@ -90,17 +90,17 @@ class Forest:
         tested, cells = _tested_cells(examples.rows)
         n_tries = math.ceil(math.sqrt(len(tested)))
         states = keys(self.seed, Stream.LEARNER, np.arange(self.n_trees))
-        labels = examples.labels.astype(np.int64)
+        labels = examples.labels.astype(np.uint32)
         share = min(_BAG_SHARE, _MAX_BAG_ROWS / len(examples))
 
         def grow(index: int) -> tuple[PackedTrees, np.ndarray]:
             stop_if_cancelled()
             bag = uniforms(int(states[index]), Stream.LEARNER, examples.draws) < share
             bag |= not bag.any()
-            rows = np.flatnonzero(bag)
+            rows = np.flatnonzero(bag).astype(np.uint32)
             nodes, cuts = np.zeros((2 * len(rows), 3), np.int32), np.zeros(2 * len(rows))
             counts = np.zeros((len(nodes), examples.n_classes))
-            settings = n_tries, self.least_to_split, states[[index]]
+            settings = np.arange(len(cells)), n_tries, self.least_to_split, states[[index]]
             size = grow_random_tree(cells, labels, rows, *settings, nodes, cuts, counts)
             shares = counts[:size] / counts[:size].sum(axis=1, keepdims=True)
             values = shares[:, 1:] - 0.5 if examples.n_classes == 2 else shares
@@ -177,7 +177,7 @@ class _BoostingRun:
     """The scores of all rows, as trees are grown on some of them."""
 
     def __init__(self, member: Boosting, examples: Examples, bins: _Bins, trained: np.ndarray):
-        self.member, self.bins, self.trained = member, bins, trained
+        self.member, self.bins, self.trained = member, bins, trained.astype(np.uint32)
         self.targets, self.weights = examples.targets(), examples.weights[:, None]
         sizes = np.bincount(examples.labels[trained], examples.weights[trained], examples.n_classes)
         logs = np.log(sizes + 0.5)
@@ -194,15 +194,15 @@ class _BoostingRun:
         stop_if_cancelled()
         member, n_outputs = self.member, len(self.intercept)
         probabilities = (expit if n_outputs == 1 else to_probabilities)(self.scores)
-        derivatives = (
-            np.hstack([probabilities - self.targets, probabilities * (1 - probabilities) + 1e-9])
-            * self.weights
-        )
+        derivatives = np.empty((len(probabilities), 2 * n_outputs))
+        derivatives[:, :n_outputs] = (probabilities - self.targets) * self.weights
+        derivatives[:, n_outputs:] = (probabilities * (1 - probabilities) + 1e-9) * self.weights
         depth, rate = member.shape(self.n_grown)
         self.n_grown += 1
         most = 2 ** (depth + 1)
         tree = np.zeros((most, 3), np.int32), np.zeros(most, np.intp), np.zeros((most, n_outputs))
-        settings = _BAG_SHARE, self.n_chosen, depth, rate, _RIDGE, member.effort.tie
+        columns = np.arange(len(self.bins.sizes)), self.n_chosen
+        settings = _BAG_SHARE, *columns, depth, rate, _RIDGE, member.effort.tie
         size = grow_newton_tree(
             self.bins.codes,
             self.bins.sizes,

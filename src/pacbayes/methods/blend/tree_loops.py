@@ -2,6 +2,7 @@
 
 Both growers write into `nodes`, whose rows are (column, left, right) as in `PackedTrees`. Random
 numbers come from a SplitMix64 state of their own, so no thread or library version changes them.
+Row numbers are unsigned, which spares each look-up a test for a negative index.
 """
 
 from __future__ import annotations
@@ -30,15 +31,15 @@ def _draw(items: Array, place: int, state: Array) -> int:
 
 
 @compiled()
-def _partition(rows: Array, start: int, stop: int, values: Array, threshold: float) -> int:
-    """Move the rows whose value is at most the threshold to the front, and say where they end."""
-    middle = start
-    for place in range(start, stop):
+def _partition(rows: Array, goes_left: Array) -> int:
+    """Move the rows that go left to the front, and say how many they are."""
+    middle = np.uint64(0)
+    for place in range(len(rows)):
         row = rows[place]
         rows[place] = rows[middle]
         rows[middle] = row
-        middle += values[row] <= threshold
-    return middle
+        middle += np.uint64(goes_left[place])
+    return int(np.int64(middle))
 
 
 @compiled()
@@ -46,6 +47,7 @@ def grow_random_tree(
     columns: Array,
     labels: Array,
     rows: Array,
+    order: Array,
     n_tries: int,
     least_to_split: int,
     state: Array,
@@ -55,13 +57,14 @@ def grow_random_tree(
 ) -> int:
     """An extremely randomised tree: each node takes the best, by Gini, of a few random cuts.
 
-    `columns` is (n_columns, n_rows). `counts` gets each node's classes. Returns the node count.
+    `columns` is (n_columns, n_rows), and `order` numbers them. `counts` gets each node's classes.
+    Returns the node count.
     """
     n_classes = counts.shape[1]
-    order = np.arange(len(columns))
     spans = np.empty((len(nodes), 2), dtype=np.int64)
     below = np.empty(n_classes, dtype=np.int64)
     cells = np.empty(len(rows), dtype=np.float32)
+    own_labels, goes_left = np.empty_like(rows), np.empty_like(rows)
     # One bit for each column that is known to be constant in a node, and so in its children.
     constant = np.empty((len(nodes), len(columns) // 32 + 1), dtype=np.uint32)
     for word in range(constant.shape[1]):
@@ -70,9 +73,10 @@ def grow_random_tree(
     node, n_nodes = 0, 1
     while node < n_nodes:
         start, stop = spans[node, 0], spans[node, 1]
-        size, pure = stop - start, False
-        for place in range(start, stop):
-            counts[node, labels[rows[place]]] += 1
+        own, size, pure = rows[start:stop], stop - start, False
+        for place in range(size):
+            own_labels[place] = labels[own[place]]
+            counts[node, own_labels[place]] += 1
         for label in range(n_classes):
             pure |= counts[node, label] == size
         best, tried = -1.0, 0
@@ -81,19 +85,27 @@ def grow_random_tree(
             column = _draw(order, turn, state)
             if constant[node, column >> 5] >> (column & 31) & 1:
                 continue
-            low = high = columns[column, rows[start]]
+            values = columns[column]
+            low = high = values[own[0]]
             for place in range(size):
-                cells[place] = columns[column, rows[start + place]]
+                cells[place] = values[own[place]]
                 low, high = min(low, cells[place]), max(high, cells[place])
             if low == high:
                 constant[node, column >> 5] |= 1 << (column & 31)
                 continue
             cut = np.float32(low + (high - low) * _uniform(state))
             cut = cut if cut < high else low
-            for label in range(n_classes):
-                below[label] = 0
-            for place in range(size):
-                below[labels[rows[start + place]]] += cells[place] <= cut
+            if n_classes == 2:  # as sums, which vectorise
+                both = second = 0
+                for place in range(size):
+                    both += cells[place] <= cut
+                    second += (cells[place] <= cut) & (own_labels[place] == 1)
+                below[0], below[1] = both - second, second
+            else:
+                for label in range(n_classes):
+                    below[label] = 0
+                for place in range(size):
+                    below[own_labels[place]] += cells[place] <= cut
             n_below = left = right = 0.0
             for label in range(n_classes):
                 n_below += below[label]
@@ -106,7 +118,10 @@ def grow_random_tree(
             if tried == n_tries:
                 break
         if nodes[node, 0] >= 0:
-            middle = _partition(rows, start, stop, columns[nodes[node, 0]], thresholds[node])
+            values = columns[nodes[node, 0]]
+            for place in range(size):
+                goes_left[place] = values[own[place]] <= thresholds[node]
+            middle = start + _partition(own, goes_left)
             nodes[node, 1], nodes[node, 2] = n_nodes, n_nodes + 1
             spans[n_nodes, 0], spans[n_nodes, 1] = start, middle
             spans[n_nodes + 1, 0], spans[n_nodes + 1, 1] = middle, stop
@@ -124,19 +139,20 @@ def _fill_histogram(
     for cell in range(offsets[-1]):
         for entry in range(histogram.shape[1]):
             histogram[cell, entry] = 0.0
-    if derivatives.shape[1] == 2:  # two classes, unrolled
-        for row in rows:
-            gradient, curvature = derivatives[row, 0], derivatives[row, 1]
-            for place in range(len(chosen)):
-                cell = offsets[place] + bins[row, chosen[place]]
-                histogram[cell, 0] += gradient
-                histogram[cell, 1] += curvature
-        return
+    sums = histogram.reshape(-1)
     for row in rows:
+        own, terms = bins[row], derivatives[row]
+        if len(terms) == 2:  # two classes, unrolled
+            gradient, curvature = terms[0], terms[1]
+            for place in range(len(chosen)):
+                at = np.uint64(2 * (offsets[place] + own[np.uint64(chosen[place])]))
+                sums[at] += gradient
+                sums[at + np.uint64(1)] += curvature
+            continue
         for place in range(len(chosen)):
-            cell = offsets[place] + bins[row, chosen[place]]
-            for entry in range(derivatives.shape[1]):
-                histogram[cell, entry] += derivatives[row, entry]
+            of_cell = histogram[np.uint64(offsets[place] + own[np.uint64(chosen[place])])]
+            for entry in range(len(terms)):
+                of_cell[entry] += terms[entry]
 
 
 @compiled()
@@ -181,6 +197,7 @@ def grow_newton_tree(
     derivatives: Array,
     trained: Array,
     row_share: float,
+    order: Array,
     n_chosen: int,
     depth: int,
     rate: float,
@@ -194,14 +211,15 @@ def grow_newton_tree(
 ) -> int:
     """One round of boosting on random rows and columns; its steps are added to all `scores`.
 
-    `derivatives` holds each row's gradients, then its curvatures. Returns the node count.
+    `derivatives` holds each row's gradients, then its curvatures. `order` numbers the columns.
+    Returns the node count.
     """
     n_outputs = scores.shape[1]
-    rows, n_rows = np.empty(len(trained), dtype=np.int64), 0
+    rows, goes_left, n_rows = np.empty_like(trained), np.empty_like(trained), 0
     for row in trained:
         rows[n_rows] = row
         n_rows += _uniform(state) < row_share
-    order, offsets = np.arange(len(n_bins)), np.empty(n_chosen + 1, dtype=np.int64)
+    offsets = np.empty(n_chosen + 1, dtype=np.int64)
     offsets[0] = 0
     for place in range(n_chosen):
         offsets[place + 1] = offsets[place] + n_bins[_draw(order, place, state)]
@@ -231,7 +249,10 @@ def grow_newton_tree(
             continue
         nodes[node, 0], nodes[node, 1], nodes[node, 2] = chosen[place], n_nodes, n_nodes + 1
         cuts[node] = cut
-        middle = _partition(rows, start, stop, bins[:, chosen[place]], float(cut))
+        own, column = rows[start:stop], np.uint64(chosen[place])
+        for place in range(len(own)):
+            goes_left[place] = bins[own[place], column] <= cut
+        middle = start + _partition(own, goes_left)
         left_is_small = int(middle - start < stop - middle)
         left, right = top + left_is_small, top + 1 - left_is_small
         stack[left, 0], stack[left, 1], stack[left, 2] = n_nodes, start, middle
@@ -243,10 +264,15 @@ def grow_newton_tree(
         for cell in range(offsets[-1]):
             for entry in range(len(total)):
                 histograms[top - 1, cell, entry] -= histograms[top, cell, entry]
+    # Level by level, with no branch on the data.
+    at = np.zeros(len(bins), dtype=np.uint32)
+    for _ in range(depth):
+        for row in range(len(bins)):
+            parent = at[row]
+            tested = nodes[parent, 0]
+            child = nodes[parent, 1] + (bins[row, np.uint32(max(tested, 0))] > cuts[parent])
+            at[row] = parent + (tested >= 0) * (child - parent)
     for row in range(len(bins)):
-        node = 0
-        while nodes[node, 0] >= 0:
-            node = nodes[node, 1] + (bins[row, nodes[node, 0]] > cuts[node])
         for output in range(n_outputs):
-            scores[row, output] += steps[node, output]
+            scores[row, output] += steps[at[row], output]
     return n_nodes

@@ -181,15 +181,16 @@ def _boosting_for_many_rows(examples: Examples, seed: int, recipe: int) -> Boost
 def _with_landmarks(
     members: list[Member], start: Plan, examples: Examples, effort: Effort
 ) -> list[Member]:
-    """As many landmarks as each kernel can use, but few unless it leads the blend."""
-    leader = start.tuned[int(start.weights.argmax())].member
+    """As many landmarks as each kernel can use, but few unless it clearly leads the blend."""
+    leaders = [one.member for one, w in zip(start.tuned, start.weights, strict=True) if w > 0.4]
     # With many classes or columns trees are slow too, so that landmarks add a smaller share.
-    few = 350 if examples.n_classes == 2 and examples.rows.shape[1] < 200 else 700
+    few = 350 * math.sqrt(examples.n_classes / 2) * (1 + (examples.rows.shape[1] >= 200))
     head = examples.head(effort.grid_rows)
 
     def restricted(kernel: KernelRidge) -> KernelRidge:
         usable = 3 * kernel.degrees_of_freedom(head) * math.sqrt(len(examples) / len(head))
-        count = min(50 * max(3, round(usable / 50)), 3 * few if kernel is leader else few)
+        count = min(usable, 3 * few if kernel in leaders else few, kernel.n_landmarks)
+        count = 50 * max(3, round(count / 50))
         return dataclasses.replace(kernel, n_landmarks=count, jitter=1e-11)
 
     return [restricted(one) if isinstance(one, KernelRidge) else one for one in members]

@@ -1,9 +1,10 @@
-"""Each method's guarantee and test error on the 19 tasks of 2009, beside two SVM baselines.
+"""Each method's guarantee and test error on the 19 tasks of 2009, beside SVMs and boosting.
 
     python -m benchmarks.tightness --data DIR [--splits 5] [--methods holdout pbgd2 ...]
 
 All methods run with their defaults, at δ = 0.05, on the same splits. Pixels are divided by 255.
 Each result is kept under --results, so a run resumes; --fresh recomputes the methods named.
+The methods lightgbm and catboost need those packages, and run only if named.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ import pandas as pd
 
 import pacbayes
 from benchmarks.cache import cached
+from benchmarks.peers import PEERS, make_peer
 from benchmarks.tables import markdown
 from benchmarks.tasks import split_task, tasks_2009
 from benchmarks.tuned_svm import tuned_svm
@@ -36,7 +38,8 @@ METHODS = {  # the title, the estimator and its arguments
     "pbgd3": ("PBGD3", "PBGD3", {}),
     "ensemble": ("SubsampleEnsemble", "SubsampleEnsemble", {}),
 }
-TITLES = BASELINES | {name: title for name, (title, _, _) in METHODS.items()}
+PEER_TITLES = {name: f"{title} on half, binomial bound" for name, title in PEERS.items()}
+TITLES = BASELINES | PEER_TITLES | {name: title for name, (title, _, _) in METHODS.items()}
 
 
 def measure(method: str, folder: Path, task: str, split: int) -> dict:
@@ -45,9 +48,12 @@ def measure(method: str, folder: Path, task: str, split: int) -> dict:
     start = time.process_time()
     if method == "svm":
         model, bound = tuned_svm(data.X, data.y, pixels=pixels, seed=split), None
-    elif method == "svm-holdout":
+    elif method not in METHODS:
         half = len(data.y) // 2  # the rows are already shuffled
-        model = tuned_svm(data.X[:half], data.y[:half], pixels=pixels, seed=split)
+        if method in PEERS:
+            model = make_peer(method).fit(data.X[:half], data.y[:half])
+        else:
+            model = tuned_svm(data.X[:half], data.y[:half], pixels=pixels, seed=split)
         wrong = model.predict(data.X[half:]) != data.y[half:]
         bound = bounds.binomial_upper(int(wrong.sum()), len(wrong), DELTA)
     else:
@@ -120,9 +126,9 @@ def draw(means: pd.DataFrame, n_tasks: int, path: Path) -> None:
     axes.axvline(
         means.loc["svm", "error"], color="0.4", linestyle="--", label=f"{TITLES['svm']}, no bound"
     )
-    for method, marker in zip(TITLES, " XoD^sv*", strict=True):
+    for method, marker in zip(TITLES, " XP<oD^sv*", strict=True):
         if method != "svm" and method in means.index:
-            colour = "0.4" if method in BASELINES else f"C{list(METHODS).index(method)}"
+            colour = f"C{list(METHODS).index(method)}" if method in METHODS else "0.4"
             point = means.loc[method, ["error", "bound"]]
             axes.plot(*point, marker, color=colour, markersize=9, label=TITLES[method])
     axes.margins(0.12)

@@ -11,7 +11,7 @@ from scipy.optimize import minimize, nnls
 from pacbayes.predictors.blend import to_probabilities
 
 _NEWTON_STEPS = 10
-_OFFSET_PRECISION = 10.0
+_OFFSET_PRECISION = 3.0
 _LEAST_WEIGHT = 0.04  # a lighter member is not worth its time
 
 

@@ -15,7 +15,7 @@ class Effort:
     head_rows: int  # beyond, families are tuned on these, and only useful ones go on to all rows
     rbf_widths: tuple[float, ...]  # gamma times the typical distance
     laplacian_widths: tuple[float, ...]
-    most_trees: int  # in a forest
+    base_trees: int  # a forest has at most these and one for every two rows, up to 200
     forest_rows: int  # summed over its trees, as long as 60 trees remain
     gentle_rounds: float  # of boosting
     least_progress: float  # in boosting's held-out loss, where a row that is surely wrong costs 2
@@ -33,7 +33,7 @@ EFFORTS = {
         head_rows=3000,
         rbf_widths=(0.125, 0.25, 0.5, 1, 2, 4, 8, 16),
         laplacian_widths=(0.25, 1, 2, 4),
-        most_trees=200,
+        base_trees=60,
         forest_rows=400_000,
         gentle_rounds=np.inf,
         least_progress=0.0,
@@ -46,7 +46,7 @@ EFFORTS = {
         head_rows=650,
         rbf_widths=(0.125, 0.35, 1, 2.8, 8),
         laplacian_widths=(0.25, 1, 3),
-        most_trees=150,
+        base_trees=200,
         forest_rows=60_000,
         gentle_rounds=60,
         least_progress=0.2,

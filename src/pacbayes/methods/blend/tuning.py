@@ -81,7 +81,7 @@ def choose_plan(examples: Examples, seed: int, recipe: int) -> Plan:
 def _forest(examples: Examples, seed: int, effort: Effort) -> Forest:
     """Fewer trees with larger leaves as the rows grow, so that the model stays small."""
     n_cells = min(len(examples), 60_000) * max(1, examples.n_classes / 8)
-    most = min(effort.most_trees, 60 + len(examples) // 2)
+    most = min(200, effort.base_trees + len(examples) // 2)
     n_trees = int(np.clip(effort.forest_rows / n_cells, 60, most))
     return Forest(seed, n_trees, max(2, math.ceil(n_cells / 10_000)))
 

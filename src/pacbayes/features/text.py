@@ -38,7 +38,8 @@ def words_of(text: str) -> list[str]:
 def terms_of(text: str) -> set[str]:
     """A text's words, their stems, and its pairs of neighbouring words. No words is the term ""."""
     words = words_of(text)
-    stems = [word[:_STEM] + "-" for word in words if len(word) >= _STEM and word[0] > "9"]
+    starts = (word[:_STEM] for word in words if len(word) >= _STEM)
+    stems = [start + "-" for start in starts if min(start) > "9"]  # those without digits
     return {*words, *stems, *map(" ".join, itertools.pairwise(words))} or {""}
 
 

@@ -42,17 +42,19 @@ TABLES = {  # the file, its label, the rows given to each method, and its column
     "skin": ("skin", "label", 20_000, ()),
 }
 _MAX_TEST_ROWS = 5000
+# With its default bag of words, CatBoost takes minutes on one of these tables.
+_TEXT_FEATURES = ["BoW:top_tokens_count=100", "NaiveBayes"]
 
 
 def make_peer(name: str, **columns):
-    """LightGBM's defaults, or CatBoost's with 300 rounds, to which it adapts its rate."""
+    """LightGBM's defaults, or CatBoost's with 200 rounds, to which it adapts its rate."""
     if name == "lightgbm":
         from lightgbm import LGBMClassifier
 
         return LGBMClassifier(n_jobs=1, verbose=-1)
     from catboost import CatBoostClassifier
 
-    return CatBoostClassifier(300, thread_count=1, verbose=0, allow_writing_files=False, **columns)
+    return CatBoostClassifier(200, thread_count=1, verbose=0, allow_writing_files=False, **columns)
 
 
 def read_table(folder: Path, name: str, split: int) -> tuple[pd.DataFrame, np.ndarray]:
@@ -82,7 +84,8 @@ def run(method: str, X: pd.DataFrame, y: np.ndarray, name: str, split: int) -> d
         model, X = make_peer(method), X.astype(dict.fromkeys(texts, "category"))
     else:
         categories = [column for column in texts if column not in free_text]
-        model = make_peer(method, cat_features=categories, text_features=list(free_text))
+        reading = {"text_features": list(free_text), "feature_calcers": _TEXT_FEATURES}
+        model = make_peer(method, cat_features=categories, **(reading if free_text else {}))
         X = X.fillna(dict.fromkeys(texts, "")).astype(dict.fromkeys(texts, object))
     _, fit_seconds = timed(model.fit, X[:n_train], y[:n_train])
     predictions = [timed(model.predict, X[n_rows:]) for _ in range(3)]

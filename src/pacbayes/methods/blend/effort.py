@@ -12,7 +12,7 @@ class Effort:
     trial_rows: int  # on which scalings are compared and the learning curve is measured
     grid_rows: int  # on which kernels try every width and ridge
     few_rows: int  # up to these, every family is tuned on all rows
-    head_rows: int  # beyond, families are tuned on these, and only useful ones go on to all rows
+    head_rows: int  # beyond, on these or a twentieth, and only the useful ones go on to all rows
     rbf_widths: tuple[float, ...]  # gamma times the typical distance
     laplacian_widths: tuple[float, ...]
     base_trees: int  # a forest has at most these and one for every two rows, up to 200
@@ -48,7 +48,7 @@ EFFORTS = {
         laplacian_widths=(0.25, 1, 3),
         base_trees=200,
         forest_rows=60_000,
-        gentle_rounds=60,
+        gentle_rounds=120,
         least_progress=0.2,
         tie=1e-9,
     ),

@@ -50,13 +50,9 @@ def _learn_texts(preprocessor: Any, sample: Sample, numbers: np.ndarray) -> Text
     """Scores for free text and for categories with many values, where those are ours to encode."""
     if sample.recipe == 1 or not isinstance(preprocessor, str) or Kind.TEXT not in sample.kinds:
         return None
-    table, targets = (
-        sample.rows.take(numbers),
-        targets_of(sample.labels[numbers], len(sample.classes)),
-    )
-    return learn_text_columns(
-        table, sample.kinds, sample.recipe, draws_of(sample, numbers), targets
-    )
+    table, draws = sample.rows.take(numbers), draws_of(sample, numbers)
+    targets = targets_of(sample.labels[numbers], len(sample.classes))
+    return learn_text_columns(table, sample.kinds, sample.recipe, draws, targets)
 
 
 def _across_groups(sample: Sample, reserved: np.ndarray) -> np.ndarray:

@@ -25,6 +25,7 @@ from pacbayes.predictors.scorers import LaplacianKernel, Scorer
 _FOLDS = 5
 _LEAST_GAIN = 0.005  # on many rows, a member must lower the loss by this share to earn its time
 _LEAST_ROWS_GAINED = 0.2  # and by the loss of this many wrong rows
+_MAX_HEAD_ROWS = 3000
 _MAX_JUDGED_ROWS = 20_000
 _MAX_LAPLACIAN_COLUMNS = 2000
 _MAX_BOOSTED_CLASSES = 30
@@ -69,7 +70,7 @@ def choose_plan(examples: Examples, seed: int, recipe: int) -> Plan:
     if len(examples) <= effort.few_rows:
         plan = _weigh(_tune_all(examples, seed, effort), examples, everything, recipe)
     else:
-        head = examples.head(effort.head_rows)
+        head = examples.head(max(effort.head_rows, min(len(examples) // 20, _MAX_HEAD_ROWS)))
         tuned = _tune_all(head, seed, effort, boost=recipe == 1)
         start = _weigh(tuned, head, everything[: len(head)], recipe, _LEAST_GAIN * (recipe == 1))
         plan = _plan_for_many_rows(start, examples, seed, recipe)
@@ -168,14 +169,13 @@ def _plan_for_many_rows(start: Plan, examples: Examples, seed: int, recipe: int)
 
 def _boosting_for_many_rows(examples: Examples, seed: int, recipe: int) -> Boosting:
     effort, n_rows = EFFORTS[recipe], len(examples)
-    depth = (4 if n_rows < (10_000 if recipe == 1 else 25_000) else 6) + 2 * (
-        examples.n_classes > 2
-    )
+    deep = n_rows >= (10_000 if recipe == 1 else 25_000)
+    depth = 4 + 2 * deep + 2 * (examples.n_classes > 2)
     if examples.n_classes > 4:
         return Boosting(seed, depth, 0.2, 150, effort)
     if n_rows >= 50_000:
         return Boosting(seed, depth, 0.2, 400, effort)
-    return Boosting(seed, depth, 0.1, 600 if recipe == 1 else 250, effort, effort.gentle_rounds)
+    return Boosting(seed, depth, 0.1, 600 if recipe == 1 else 300, effort, effort.gentle_rounds)
 
 
 def _with_landmarks(
@@ -183,8 +183,9 @@ def _with_landmarks(
 ) -> list[Member]:
     """As many landmarks as each kernel can use, but few unless it clearly leads the blend."""
     leaders = [one.member for one, w in zip(start.tuned, start.weights, strict=True) if w > 0.4]
-    # With many classes or columns trees are slow too, so that landmarks add a smaller share.
-    few = 350 * math.sqrt(examples.n_classes / 2) * (1 + (examples.rows.shape[1] >= 200))
+    # With many classes, rows or columns trees are slow too, so that landmarks add a smaller share.
+    few = 350 * math.sqrt(examples.n_classes / 2 * max(1, len(examples) / 12_000))
+    few *= 2 if examples.rows.shape[1] >= 200 else 1
     head = examples.head(effort.grid_rows)
 
     def restricted(kernel: KernelRidge) -> KernelRidge:

@@ -21,7 +21,7 @@ from pacbayes.features.vocabulary import LENGTH, Vocabulary, learn_vocabulary
 _MAX_FREQUENT_TERMS = 500  # for one column of free text, where no labels are used
 _MAX_INDICATORS = 4000  # for all text columns together
 _MANY_VALUES = 24  # a column with more is target-encoded
-_COMMON_SHARE = 0.025  # a value this common keeps its indicator beside a vocabulary
+_COMMON_SHARE = 0.025  # a value this common keeps its indicator beside its scores
 _MAX_TERMS, _MAX_WEIGHTS = 30_000, 2_000_000
 _IDENTIFIER_SHARE = 0.9  # of rows whose value no other draw has
 _FOLDS = 5
@@ -96,11 +96,12 @@ def _learn_column(
     if not (free_text or (many and novelty < _IDENTIFIER_SHARE)):
         known = _commonest(codes, texts, room)
         return known, None, share(np.array([text not in known for text in texts])), None
-    common = _commonest(codes, texts, min(room, _MANY_VALUES), _COMMON_SHARE * len(codes))
     if targets is None:
+        common = _commonest(codes, texts, room, 2)
         vocabulary = learn_vocabulary(index, True, texts, min(room, _MAX_FREQUENT_TERMS), 2)
         vectors, scores = vocabulary.vectors(texts[:_MAX_TERMS]), None
     else:
+        common = _commonest(codes, texts, min(room, _MANY_VALUES), _COMMON_SHARE * len(codes))
         most = min(_MAX_TERMS, _MAX_WEIGHTS // targets.shape[1])
         vocabulary = learn_vocabulary(index, free_text, texts, most)
         vectors = vocabulary.vectors(texts)

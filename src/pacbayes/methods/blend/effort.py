@@ -12,7 +12,7 @@ class Effort:
     trial_rows: int  # on which scalings are compared and the learning curve is measured
     grid_rows: int  # on which kernels try every width and ridge
     few_rows: int  # up to these, every family is tuned on all rows
-    head_rows: int  # beyond, on these or a twentieth, and only the useful ones go on to all rows
+    head_rows: int  # beyond, on these or a fortieth, and only the useful ones go on to all rows
     rbf_widths: tuple[float, ...]  # gamma times the typical distance
     laplacian_widths: tuple[float, ...]
     base_trees: int  # a forest has at most these and one for every two rows, up to 200

@@ -25,6 +25,7 @@ from pacbayes.predictors.scorers import KernelScorer, LaplacianKernel, LinearSco
 _ROWS_FOR_LANDMARKS = 60_000
 _RIDGES = (0.003, 0.03, 0.1, 0.3, 1.0, 3.0)
 _MAX_CLIMBS = 4
+_MANY_LANDMARKS = 600
 
 
 def _targets(examples: Examples) -> np.ndarray:
@@ -214,6 +215,22 @@ def _climb(member: KernelRidge, examples: Examples) -> Tuned:
             if not (loss := _loss(examples, tried)) < 0.995 * least:
                 break
             member, best, least = move(member), tried, loss
+    return best
+
+
+def tune_on_landmarks(member: KernelRidge, examples: Examples, folds: list[np.ndarray]) -> Tuned:
+    """`cross_fit`, and on to narrower RBF kernels where clean rows and many landmarks may pay."""
+    best = member.cross_fit(examples, folds)
+    promising = type(member.kernel) is RBFKernel and member.ridge <= 0.1
+    if not promising or member.n_landmarks < _MANY_LANDMARKS or member.is_exact_on(examples):
+        return best
+    judged = examples.subset(np.sort(np.concatenate(folds)))
+    for _ in range(2):
+        member = dataclasses.replace(member, kernel=RBFKernel(2.5 * member.kernel.gamma))
+        tried = member.cross_fit(examples, folds)
+        if not _loss(judged, tried) < 0.98 * _loss(judged, best):
+            break
+        best = tried
     return best
 
 

@@ -17,7 +17,7 @@ from pacbayes.features.kernels import RBFKernel
 from pacbayes.methods.blend.calibration import blend_weights, calibrate, calibrate_with_offsets
 from pacbayes.methods.blend.effort import EFFORTS, Effort
 from pacbayes.methods.blend.examples import Examples, Member, Tuned, by_folds
-from pacbayes.methods.blend.least_squares import KernelRidge, tune_kernel, tune_linear
+from pacbayes.methods.blend.least_squares import KernelRidge, tune_kernel, tune_linear, tune_on_landmarks
 from pacbayes.methods.blend.tree_ensembles import Boosting, Forest
 from pacbayes.predictors.blend import Blend, Constant, ScoringPredictor, to_probabilities
 from pacbayes.predictors.scorers import LaplacianKernel, Scorer
@@ -70,7 +70,7 @@ def choose_plan(examples: Examples, seed: int, recipe: int) -> Plan:
     if len(examples) <= effort.few_rows:
         plan = _weigh(_tune_all(examples, seed, effort), examples, everything, recipe)
     else:
-        head = examples.head(max(effort.head_rows, min(len(examples) // 20, _MAX_HEAD_ROWS)))
+        head = examples.head(max(effort.head_rows, min(len(examples) // 40, _MAX_HEAD_ROWS)))
         tuned = _tune_all(head, seed, effort, boost=recipe == 1)
         start = _weigh(tuned, head, everything[: len(head)], recipe, _LEAST_GAIN * (recipe == 1))
         plan = _plan_for_many_rows(start, examples, seed, recipe)
@@ -183,6 +183,8 @@ def _with_landmarks(
 ) -> list[Member]:
     """As many landmarks as each kernel can use, but few unless it clearly leads the blend."""
     leaders = [one.member for one, w in zip(start.tuned, start.weights, strict=True) if w > 0.4]
+    if start.wrong.mean() < 0.01:  # there is little left to gain
+        leaders = []
     # With many classes, rows or columns trees are slow too, so that landmarks add a smaller share.
     few = 350 * math.sqrt(examples.n_classes / 2 * max(1, len(examples) / 12_000))
     few *= 2 if examples.rows.shape[1] >= 200 else 1
@@ -210,7 +212,7 @@ def _refit(member: Member, examples: Examples, folds: list[np.ndarray]) -> Tuned
 def _cross_fit(member: Member, examples: Examples, folds: list[np.ndarray]) -> Tuned:
     """`_refit`, or something as good for the price of one fit."""
     if isinstance(member, KernelRidge):
-        return member.cross_fit(examples, folds)
+        return tune_on_landmarks(member, examples, folds)
     if isinstance(member, Forest):
         return member.tune(examples, np.sort(np.concatenate(folds)))
     return _refit(member, examples, folds)

@@ -81,6 +81,8 @@ class UnseenRows:
         classes, self.labels = read_labels(y, terms.request, terms.classes, known)
         self.n_rows = len(self.labels)
         self.groups = number_groups(groups, self.n_rows)
+        if self.groups is not None:
+            self.groups = self.groups.astype(np.int32)
         subgroups = make_subgroups(by, self.n_rows)
         self.questions = Questions(terms.request, classes, subgroups, terms.delta)
 
@@ -123,6 +125,7 @@ class UnseenRows:
             key = self.key(outcomes) if origin.key is None else origin.key
             reserved, counted = shuffled_draws(self.n_rows, groups, key).split(n_guide)
             certified, n_reserved = outcomes.take(counted), len(reserved)
+            reserved = reserved.copy()  # a view would keep the order of all rows in memory
             del counted
         if search is None:
             answers, decided = questions.answers(TestRows(certified, questions)), certified

@@ -121,4 +121,4 @@ def baseline_error(labels: np.ndarray, groups: np.ndarray | None, recipe: int) -
     if groups is None or recipe == 1:
         return (len(labels) - int(np.bincount(labels).max())) / len(labels)
     sizes = np.bincount(groups)
-    return max(0.0, 1 - float(np.bincount(labels, 1 / sizes[groups]).max()) / len(sizes))
+    return max(0.0, 1 - float(np.bincount(labels, (1 / sizes)[groups]).max()) / len(sizes))

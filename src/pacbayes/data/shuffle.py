@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_BLOCK = 1 << 15
 
 
 class Stream(IntEnum):
@@ -41,9 +42,17 @@ def keys(seed: int, stream: int, numbers: np.ndarray) -> np.ndarray:
     return mix(start + (numbers.astype(np.uint64) + np.uint64(1)) * _GOLDEN)
 
 
+def _first_keys(seed: int, stream: int, n: int) -> np.ndarray:
+    """`keys` of the numbers 0 to n − 1, in blocks, so that no temporary array is as long."""
+    found = np.empty(n, dtype=np.uint64)
+    for start in range(0, n, _BLOCK):
+        found[start : start + _BLOCK] = keys(seed, stream, np.arange(start, min(n, start + _BLOCK)))
+    return found
+
+
 def shuffled_order(n: int, seed: int, stream: int = Stream.ORDER) -> np.ndarray:
     """The numbers 0 to n − 1 in shuffled order."""
-    return np.argsort(keys(seed, stream, np.arange(n)))
+    return np.argsort(_first_keys(seed, stream, n))
 
 
 def uniforms(seed: int, stream: int, numbers: np.ndarray) -> np.ndarray:
@@ -74,7 +83,6 @@ class Draws(NamedTuple):
 def shuffled_draws(n_rows: int, groups: np.ndarray | None, key: int) -> Draws:
     if groups is None:
         return Draws(shuffled_order(n_rows, key), None)
-    place = np.argsort(shuffled_order(int(groups.max()) + 1, key))[groups]
-    member_keys = keys(key, Stream.GROUP_MEMBER, np.arange(n_rows))
+    place = np.argsort(shuffled_order(int(groups.max()) + 1, key)).astype(groups.dtype)[groups]
     starts = np.concatenate([[0], np.cumsum(np.bincount(place))])
-    return Draws(np.lexsort((member_keys, place)), starts)
+    return Draws(np.lexsort((_first_keys(key, Stream.GROUP_MEMBER, n_rows), place)), starts)

@@ -117,14 +117,16 @@ class Mean(Metric):
 
     def claim(self, outcomes: Outcomes, label: Any, side: Side, delta: float) -> Claim:
         values, (low, high) = self.values(outcomes, label), self.range(outcomes.n_classes, label)
-        scaled = (values - low if side == AT_MOST else high - values) / (high - low)
+        n, observed = len(values), float(values.mean()) if len(values) else None
+        values = values - low if side == AT_MOST else high - values
+        values /= high - low
         # No summary of the rows gives this limit, so it is an input, which `verify` finds again.
-        limit = bounds.betting_upper(scaled, delta) if len(values) else 1.0
+        limit = bounds.betting_upper(values, delta) if n else 1.0
         return Claim(
             theorem="betting",
-            n=len(values),
+            n=n,
             side=side,
-            observed=float(values.mean()) if len(values) else None,
+            observed=observed,
             parameters={"low": low, "high": high, "scaled_limit": limit, "at_delta": delta},
         )
 

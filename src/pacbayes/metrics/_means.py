@@ -37,12 +37,13 @@ class Brier(Mean):
         total, high = np.zeros(len(outcomes)), self.range(outcomes.n_classes, label)[1]
         for index in labels:
             scores = outcomes.scores_of(index)
-            total += (scores - (outcomes.labels == index)) ** 2
+            miss = scores - (outcomes.labels == index)
+            total += np.square(miss, out=miss)
             if (scores < 0).any() or (scores > 1).any() or (total > high + 1e-3).any():
                 raise ValueError(
                     "brier needs probabilities: scores from 0 to 1, which sum to 1 over the classes"
                 )
-        return np.fmin(total, high)  # a missing score is the worst
+        return np.fmin(total, high, out=total)  # a missing score is the worst
 
 
 class Cost(Mean):

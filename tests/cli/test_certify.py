@@ -113,6 +113,28 @@ def test_columns_of_scores_find_their_classes(flags):
     run("verify", "c.json", "p.csv")
 
 
+def test_without_a_threshold_the_highest_of_several_scores_is_the_prediction():
+    lines = "a,.8,.1,.1\nb,.1,.8,.1\nc,.1,.1,.8\n" * 30 + "a,.1,.1,.8\na,,.1,.1\n"
+    Path("p.csv").write_text(f"truth,a,b,c\n{lines}")
+    flags = (*LABELS, "--score", "c,a,b", "-o", "c.json")
+    assert certificate_of(*flags).parameters["errors"] == 2
+    assert certificate_of(*flags, "--require", "recall>=0.7").threshold is None
+    assert "the highest is the prediction" in run("verify", "c.json", "p.csv").stderr
+    assert certificate_of(*flags, "--require", "recall>=0.7", "--positive", "b").threshold == 0.8
+
+
+def test_whole_numbers_that_are_no_labels_are_wrong_answers():
+    pd.DataFrame({"truth": range(100), "predicted": [*range(30), *range(200, 270)]}).to_csv("p.csv")
+    assert certificate_of(*PREDICTIONS).parameters["errors"] == 70
+
+
+def test_a_threshold_needs_a_second_class():
+    ROWS[ROWS["truth"] == "fraud"].to_csv("p.csv", index=False)
+    flags = (*LABELS, "--score", "score", "--positive", "fraud", "--require", "recall>=0.9")
+    assert "--classes" in refused(*flags)
+    run(*flags, "--classes", "fraud,ok")
+
+
 def test_a_score_that_is_unused_or_named_for_another_class_is_pointed_out():
     assert "No metric reads --score" in run(*PREDICTIONS, "--score", "score").stderr
     ROWS.rename(columns={"score": "p_fraud"}).to_csv("p.csv", index=False)
@@ -178,7 +200,8 @@ def test_a_random_seed_is_drawn_afresh_and_recorded():
         (("--prediction", "p", "--classes", "a,A"), "different labels"),
         (("--prediction", "p", "--model-file", "absent.onnx"), "absent.onnx"),
         (("--prediction", "p", "-o", "absent/c.json"), "its folder does not exist"),
-        (("--score", "s"), "needs predictions"),
+        (("--prediction", "p", "-o", "model.pbm"), "not a model"),
+        (("--prediction", "p", "--group", ""), "--group is empty"),
     ],
 )
 def test_bad_flags_are_refused_before_the_file_is_read(flags, words):
@@ -192,6 +215,7 @@ def test_bad_flags_are_refused_before_the_file_is_read(flags, words):
         (("--prediction", "predicted", "--by", "sight"), "no column 'sight' for --by"),
         (("--prediction", "score"), "give the column to --score"),
         (("--score", "score", "--metric", "auc"), "--positive"),
+        (("--score", "score"), "needs predictions"),
         (("--score", "score,customer", "--metric", "auc", "--classes", "ok,fraud,x"), "3 classes"),
     ],
 )

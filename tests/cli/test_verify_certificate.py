@@ -133,6 +133,16 @@ def test_a_certificate_from_python_needs_its_columns_named(names):
         run("verify", "c.json", "p.csv", "--target", "truth", flag, given)
 
 
+def test_a_certificate_with_groups_asks_for_their_column():
+    certificate = pacbayes.certify_predictions(
+        ROWS["truth"], ROWS["predicted"], groups=ROWS["customer"]
+    )
+    Path("c.json").write_text(certificate.to_json())
+    command = ("verify", "c.json", *CERTIFY[1:-2])
+    assert "--group" in refused(*command)
+    run(*command, "--group", "customer")
+
+
 def test_a_certificate_from_evaluate_is_checked_with_its_model_or_its_predictions():
     run("evaluate", "model.pbm", "test.csv", "--by", "plan", "--metric", "recall", "-o", "e.json")
     assert "--model" in refused("verify", "e.json", "test.csv")
@@ -161,7 +171,7 @@ def test_a_certificate_from_fit_is_checked_with_its_model():
         (("model.pbm", "train.csv", "--model", "model.pbm"), "goes with a certificate"),
         (("model.pbm", "train.csv", "--prediction", "plan"), "its own predictions"),
         (("absent.json", "p.csv"), "absent.json"),
-        (("cut.json", "p.csv"), "cut.json"),
+        (("cut.json", "p.csv"), "cut.json: it is not a whole certificate"),
         (("other.json", "p.csv"), "not a pacbayes certificate"),
     ],
 )

@@ -110,6 +110,11 @@ class UnseenRows:
         if all(requirement.metric.reads == "scores" for requirement in request.requirements):
             return None
         positive = self.questions.positive
+        if outcomes.n_classes < 2:
+            raise ValueError(
+                "a threshold needs two classes, and the labels have one; name both in classes= "
+                "(--classes)"
+            )
         if positive is None and outcomes.n_classes != 2:
             raise ValueError("say which class the threshold flags, with positive= (--positive)")
         return ThresholdSearch(self.questions, 1 if positive is None else positive)

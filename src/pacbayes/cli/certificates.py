@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -28,7 +29,10 @@ def open_certificate(path: str) -> Certificate | None:
         head = stream.read(64)
         first = head.lstrip(_BEFORE_TEXT)[:1]
         if first == b"{":
-            return pacbayes.Certificate.from_json(head + stream.read())
+            try:
+                return pacbayes.Certificate.from_json(head + stream.read())
+            except json.JSONDecodeError as error:
+                raise ValueError(f"it is not a whole certificate ({error})") from None
         return pacbayes.report.read_certificate(path) if first == b"<" else None
 
 

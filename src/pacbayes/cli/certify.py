@@ -27,8 +27,6 @@ if TYPE_CHECKING:
     from pacbayes.cli.reading import Reading
     from pacbayes.io.tables import FileOptions, PredictionRows
 
-_MOST_STRAY_CODES = 30
-
 
 @click.command(cls=TableCommand, short_help="Certify any model from a table of its predictions.")
 @click.argument("data")
@@ -83,8 +81,16 @@ def certify(
     """
     from pacbayes.certificate import declared
     from pacbayes.certification.unseen_rows import Terms, certificate_of_predictions, file_fields
-    from pacbayes.cli.reading import Reading, read_outputs, scores_of, with_score_classes
+    from pacbayes.cli.reading import (
+        Reading,
+        predicted_by_highest_score,
+        read_outputs,
+        scores_of,
+        with_score_classes,
+    )
 
+    for flag in (flag for flag, name in columns.items() if name == ""):
+        raise click.UsageError(f"--{flag} is empty: give a column's name or position.")
     request, reading = asked.request(), Reading.of(options, exact_labels, by=asked.by, **columns)
     fixed, numeric = fixed_classes(classes, exact_labels), bool(request.reads("numbers"))
     _check_columns(request, reading, has_classes=bool(fixed or asked.positive))
@@ -95,9 +101,11 @@ def certify(
     with prompt_interrupts():
         rows, reading = read_outputs(data, reading, fixed, numeric)
         if not numeric and rows.predictions is not None:
-            _refuse_quantities(rows, reading.one("--prediction"))
+            _refuse_fractions(rows, reading.one("--prediction"))
         found = [] if numeric else fixed or rows.y.categories.tolist()
         request, reading = asked.request(found, exact_labels), with_score_classes(rows, reading)
+        if _lacks_predictions(request, rows):
+            rows, reading = predicted_by_highest_score(rows, reading)
         remarks = rows.notices + _score_notices(request, reading, found)
         tell_how_read(rows.name, len(rows.y), rows.n_unlabelled, reading.accounts(), remarks)
         terms, scores = Terms.of(request, delta, seed, fixed), scores_of(rows, reading)
@@ -125,8 +133,6 @@ def _check_columns(request: Request, reading: Reading, has_classes: bool) -> Non
     """Refuse flags that cannot give what is asked, before the file is read."""
     predicts, scores = reading.one("--prediction"), reading.one("--score")
     on_numbers, on_scores = request.reads("numbers"), request.reads("scores")
-    on_predictions = [metric for metric in request.all_metrics if metric not in on_scores]
-    has_threshold = any(each.metric in on_predictions for each in request.requirements)
     if not (predicts or scores):
         raise click.UsageError("name the model's column, with --prediction or --score.")
     if on_numbers and (scores or has_classes or on_scores or request.reads("classes")):
@@ -136,27 +142,28 @@ def _check_columns(request: Request, reading: Reading, has_classes: bool) -> Non
         )
     if on_scores and not scores:
         raise click.UsageError(f"{on_scores[0].title} needs scores: give --score.")
-    if on_predictions and not predicts and not has_threshold:
-        raise click.UsageError(
-            f"{on_predictions[0].title} needs predictions. Give --prediction, or a requirement by "
-            "which to choose a threshold, such as --require 'recall>=0.9'; or ask for "
-            "--metric roc_auc."
-        )
 
 
-def _refuse_quantities(rows: PredictionRows, column: str) -> None:
-    """A stray number is a wrong answer, but a column of them is a score or a regression's."""
+def _lacks_predictions(request: Request, rows: PredictionRows) -> bool:
+    """Whether a metric needs predictions that neither a column nor a threshold gives."""
+    if rows.predictions is not None or request.reads("scores") == request.all_metrics:
+        return False
+    has_threshold = any(each.metric.reads != "scores" for each in request.requirements)
+    return not has_threshold or (request.positive is None and len(rows.y.categories) > 2)
+
+
+def _refuse_fractions(rows: PredictionRows, column: str) -> None:
+    """A stray number is a wrong answer, but a column of fractions is a score or a regression's."""
     import pandas as pd
 
-    counts = rows.predictions.value_counts(dropna=True).iloc[len(rows.y.categories) :]
-    values = pd.to_numeric(counts.index.astype(str).str.replace(",", "."), errors="coerce")
-    numbers, counts = values[values.notna()], counts[values.notna()]
-    are_quantities = len(numbers) > _MOST_STRAY_CODES or (numbers.to_numpy() % 1 != 0).any()
-    if are_quantities and 2 * counts.sum() > len(rows.y):
+    strays = rows.predictions.value_counts(dropna=True).iloc[len(rows.y.categories) :]
+    values = pd.to_numeric(strays.index.astype(str).str.replace(",", "."), errors="coerce")
+    fractions = strays[values % 1 > 0]
+    if 2 * fractions.sum() > len(rows.y):
         raise BadInput(
             f"{rows.name}: column {column!r} mostly holds numbers that are no labels, such as "
-            f"{counts.index[0]}. If they are scores or probabilities, give the column to --score. "
-            "For a regression, ask for --metric 'within(TOLERANCE)' or 'error_quantile(0.9)'."
+            f"{fractions.index[0]}. If they are scores or probabilities, give the column to "
+            "--score. For a regression, ask for --metric 'within(TOLERANCE)'."
         )
 
 

@@ -50,6 +50,12 @@ def _seed(_: click.Context, __: click.Parameter, value: str) -> int | None:
     raise click.BadParameter("give a whole number from 0 to 2^63 - 1, or random.")
 
 
+def _certificate_path(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
+    if value and value.lower().endswith(".pbm"):
+        raise click.BadParameter("this saves a certificate, not a model: name it like cert.json.")
+    return value
+
+
 def _jobs(_: click.Context, __: click.Parameter, value: int | None) -> int | None:
     if value is not None and not (1 <= value <= 1024 or value == -1):
         raise click.BadParameter("give a number of threads from 1 to 1024, or -1 for all cores.")
@@ -170,7 +176,11 @@ exact_labels_option = click.option(
     "--exact-labels", is_flag=True, help="Do not merge labels that differ by case, or as 1 and 1.0."
 )
 certificate_option = click.option(
-    "-o", "--output", metavar="FILE", help="Save the certificate, such as cert.json."
+    "-o",
+    "--output",
+    metavar="FILE",
+    callback=_certificate_path,
+    help="Save the certificate, such as cert.json.",
 )
 report_option = click.option(
     "--report", metavar="FILE", help="Write the certificate as a web page."

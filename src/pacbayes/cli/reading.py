@@ -37,6 +37,7 @@ class Reading:
     options: FileOptions = field(default_factory=FileOptions)
     exact_labels: bool = False
     score_classes: tuple[str, ...] = ()  # the class of each column of scores, if there are several
+    highest_score: bool = False  # whether that one's class is the prediction
 
     @classmethod
     def of(
@@ -57,8 +58,12 @@ class Reading:
     def accounts(self) -> list[tuple[str, str]]:
         """Return each column's name, and what it was taken for."""
         labels = dict(zip(self.columns.get("--score", ()), self.score_classes, strict=False))
+        use = "; the highest is the prediction" * self.highest_score
         return [
-            (name, f"{role} of {quote(labels[name])}" if flag == "--score" and labels else role)
+            (
+                name,
+                f"{role} of {quote(labels[name])}{use}" if flag == "--score" and labels else role,
+            )
             for flag, role in _ROLES.items()
             for name in self.columns.get(flag, ())
         ]
@@ -99,6 +104,7 @@ def recorded_reading(certificate: Certificate, path: str, given: Reading) -> Rea
         dataclasses.replace(options, **own),
         recorded.exact_labels or given.exact_labels,
         () if "--score" in given.columns else recorded.score_classes,
+        recorded.highest_score and "--prediction" not in given.columns,
     )
 
 
@@ -137,7 +143,26 @@ def read_outputs(
             numeric=numeric,
         )
     columns = {flag: names for flag, names in rows.columns.items() if names}
-    return rows, dataclasses.replace(reading, columns=columns)
+    reading = dataclasses.replace(reading, columns=columns)
+    return predicted_by_highest_score(rows, reading) if reading.highest_score else (rows, reading)
+
+
+def predicted_by_highest_score(
+    rows: PredictionRows, reading: Reading
+) -> tuple[PredictionRows, Reading]:
+    """Return the rows with predictions. A tie goes to the first column, a missing score to none."""
+    reading = dataclasses.replace(with_score_classes(rows, reading), highest_score=True)
+    scores = scores_of(rows, reading)
+    if not isinstance(scores, pd.DataFrame):
+        raise BadInput(
+            "what is asked needs predictions, and one score gives none. Give --prediction, or "
+            "--score a column for each class, or --positive and a requirement by which to choose "
+            "a threshold, such as --require 'recall>=0.9'."
+        )
+    codes = rows.y.categories.get_indexer(scores.columns)[scores.to_numpy().argmax(axis=1)]
+    codes[scores.isna().any(axis=1)] = -1
+    predictions = pd.Categorical.from_codes(codes, rows.y.categories)
+    return dataclasses.replace(rows, predictions=predictions), reading
 
 
 def class_named_by(column: str, classes: Sequence[Any], exact_labels: bool) -> Any:

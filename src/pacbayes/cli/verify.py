@@ -160,6 +160,8 @@ def _from_predictions(
     from pacbayes.cli import reading as tables
 
     reading = tables.recorded_reading(certificate, data, given)
+    if certificate.n_groups is not None and not reading.one("--group"):
+        raise BadInput("the certificate counts one row of each group. Name their column: --group.")
     classes, numeric = tables.known_classes(certificate), is_regression(certificate)
     rows, reading = tables.read_outputs(data, reading, classes, numeric)
     if not numeric:

@@ -129,15 +129,15 @@ def _megabytes(field: str) -> float:
     return next(int(line.split()[1]) for line in lines if line.startswith(field)) * 1024 / 1e6
 
 
-def _run(model, task: TrainTest, repeats: int) -> Run:
+def _run(model, task: TrainTest, repeats: int, clock: Callable[[], float]) -> Run:
     X, y = task.X, task.y
     model.fit(X[:400], y[:400])
     Path("/proc/self/clear_refs").write_text("5")  # forget the peak from making the data
     before, seconds = _megabytes("VmRSS"), []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         model.fit(X, y)
-        seconds.append(time.perf_counter() - start)
+        seconds.append(clock() - start)
     peak = _megabytes("VmHWM")
     if task.X_test is None:
         held = np.arange(len(y)) % 5 == 0
@@ -162,7 +162,8 @@ def _main(name: str, data: str | None, jobs: int, repeats: int, arguments: list)
     job = {each.__name__: each for each in (search, large, scale)}[name]
     model, task = job(data and Path(data), jobs, *arguments)
     with threadpool_limits(jobs):
-        print(json.dumps(_run(model, task, repeats)))
+        clock = time.process_time if jobs == 1 else time.perf_counter
+        print(json.dumps(_run(model, task, repeats, clock)))
 
 
 if __name__ == "__main__":

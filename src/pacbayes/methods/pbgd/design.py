@@ -230,12 +230,14 @@ class Design:
             space = FeatureSpace(self._source, self._keep, self.encoder, basis, self.constant)
         return JointSpace(space, self.n_joint) if self.n_joint else space
 
-    def for_each_map(self, function: Callable[..., Result], *shared: Any) -> list[Result]:
-        """`function(space, problems, *shared)` for each feature map's space."""
-        task = functools.partial(_in_space, function)
+    def for_each_map(
+        self, function: Callable[..., Result], *shared: Any, maps: Sequence[FeatureMap] = ()
+    ) -> list[Result]:
+        """`function(space, problems, *shared)` for each feature map's space, or for some."""
+        task, maps = functools.partial(_in_space, function), maps or self.maps
         if self.dual:
-            return run_tasks(task, self.maps, self, *shared)
-        return [task(feature_map, self, *shared) for feature_map in self.maps]  # one in memory
+            return run_tasks(task, maps, self, *shared)
+        return [task(feature_map, self, *shared) for feature_map in maps]  # one in memory
 
 
 def _in_space(

@@ -31,6 +31,7 @@ from pacbayes.predictors.linear import LinearPredictor
 
 # The θ that suits a prior of each mean |margin|.
 _MARGIN_FOR_STRETCH = {0.5: 0.7, 3.0: 1.2, 10.0: 2.0, 100.0: 3.0, 1000.0: 3.5}
+_LEAST_KL = 0.01  # a shorter move gains next to nothing, and rounding decides its length
 _POSTERIOR_ROWS = 2500  # a prior stretched so far moves too little for more rows to matter
 
 
@@ -249,7 +250,10 @@ class PBGD2(PBGD):
         totals = (gibbs / ndtr(priors.margins)).reshape(-1, n_bounds).sum(axis=1)
         chosen = np.arange(batch).reshape(len(totals), -1)[totals.argmin()]
         classifiers = np.arange(n_vectors).reshape(len(totals), -1)[totals.argmin()]
-        shift = Vectors(space.basis, *space.weights(moved.coefs[chosen]))
+        coefs = moved.coefs[chosen]
+        if recipe_of(sample).polishes and moved.norms[chosen].sum() / 2 < _LEAST_KL:
+            coefs = np.zeros_like(coefs)
+        shift = Vectors(space.basis, *space.weights(coefs))
         posterior, prior_weights = _add(prior, classifiers, shift)
         used, status = posterior.used(prior_weights), moved[chosen].status
         evidence = GaussianEvidence(

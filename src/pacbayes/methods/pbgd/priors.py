@@ -17,7 +17,7 @@ from pacbayes.features.kernels import Kernel
 from pacbayes.methods.pbgd.block_descent import BlockDescent
 from pacbayes.methods.pbgd.cross_validation import brier_score, follow_costs, mean_size
 from pacbayes.methods.pbgd.descent import Loss, Problems, Solution, polish
-from pacbayes.methods.pbgd.design import Design, FeatureMap, FeatureSettings
+from pacbayes.methods.pbgd.design import EXACT_ROWS, Design, FeatureMap, FeatureSettings
 from pacbayes.methods.pbgd.recipes import Recipe, is_joint, recipe_of
 from pacbayes.methods.pbgd.restarts import descend_with_restarts
 from pacbayes.methods.pbgd.spaces import Space
@@ -26,6 +26,7 @@ from pacbayes.predictors.linear import class_signs
 
 GRID_COSTS = tuple(10.0**power for power in range(7))
 
+_HINGE: Loss = "squared hinge"
 _COSTS = (0.1, 0.4, 1.6, 6.4, 25.0, 100.0, 400.0, 1600.0, 6400.0)
 _HANDICAP = 0.03  # held-out scores are noisy, so the probit loss must beat the hinge by this share
 _SCREENING_ROWS = 700
@@ -46,6 +47,7 @@ class Candidate:
     score: float  # on held-out rows; lower is better
     leads: np.ndarray  # (problems, held-out rows): their margins
     solution: Solution
+    vectors: Vectors  # the solution's
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +67,10 @@ def _best_cost(
     losses: Sequence[Loss],
     recipe: Recipe,
     stage: Stage,
-) -> tuple[Loss, float, float, np.ndarray, Solution]:
+) -> tuple[Loss, float, float, np.ndarray, Solution, Vectors]:
     """The best loss and cost in one space, with their score, held-out margins and fit."""
     held, found = folds >= 0, []
+    sparing = not recipe.exhaustive and space.n_rows > EXACT_ROWS
     weights = None if problems.weights is None else problems.weights[held]
     for loss in losses:
         lowest, misses = np.inf, 0
@@ -78,10 +81,12 @@ def _best_cost(
             found.append((loss, point.cost, score, leads, point.whole))
             misses = 0 if score < lowest * (1 - recipe.least_gain) else misses + 1
             lowest = min(lowest, score)
-            if misses in recipe.misses and point.cost > 10:
+            # On few rows the scores are noisy, and those of small costs may mislead.
+            if misses in recipe.misses and point.cost > (1 if sparing else 10):
                 break
         stage.advance()
-    return min(found, key=lambda point: point[2])
+    best = min(found, key=lambda point: point[2])
+    return *best, Vectors(space.basis, *space.weights(best[-1].coefs))
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,16 +102,21 @@ class PriorSearch:
         return Design(self.sample, numbers, encoder, maps, self.constant, self.class_weights)
 
     def _cross_validate(
-        self, design: Design, numbers: np.ndarray, losses: Sequence[Loss], stage: Stage
+        self,
+        design: Design,
+        numbers: np.ndarray,
+        maps: Sequence[FeatureMap],
+        losses: Sequence[Loss],
+        stage: Stage,
     ) -> Candidate:
-        """The best of the design's feature maps and these losses."""
+        """The best of these feature maps and losses."""
         sample = self.sample
         n_folds = 10 if len(sample.classes) == 2 else 5
         folds = np.full(sample.rows.n_rows, -1)
         folds[numbers] = sample.folds(numbers, n_folds)
         folds[folds * len(design.numbers) > _ENOUGH_HELD_OUT * n_folds] = -1
         shared = folds[design.numbers], losses, recipe_of(sample), stage
-        results = zip(design.maps, design.for_each_map(_best_cost, *shared), strict=True)
+        results = zip(maps, design.for_each_map(_best_cost, *shared, maps=maps), strict=True)
         return _best([Candidate(design.encoder, each, *result) for each, result in results])
 
     def screen(self) -> tuple[Candidate, list[FeatureMap]]:
@@ -118,7 +128,7 @@ class PriorSearch:
         for encoder in encoders:
             maps = features.maps(sample, reserved, encoder)
             design = self.design(numbers, encoder, maps)
-            winners.append((self._cross_validate(design, numbers, ["squared hinge"], stage), maps))
+            winners.append((self._cross_validate(design, numbers, maps, [_HINGE], stage), maps))
         return min(winners, key=lambda winner: winner[0].score)
 
     def best(self) -> Prior:
@@ -131,21 +141,24 @@ class PriorSearch:
         in_blocks = isinstance(maps[0], Kernel) and is_joint(self.sample)
         in_blocks = in_blocks and len(numbers) > _JOINT_TUNING_ROWS
         numbers = numbers[: _JOINT_TUNING_ROWS if in_blocks else None]
-        stage = Stage("Learning the prior", len(maps) * (1 if in_blocks else 2))
-        design = self.design(numbers, best.encoder, maps)
+        tried: list[tuple[Sequence[FeatureMap], Sequence[Loss]]] = [(maps, [_HINGE, "probit"])]
         if in_blocks:
-            return self._on_all_rows(
-                self._cross_validate(design, numbers, ["squared hinge"], stage)
-            )
-        best = self._cross_validate(design, numbers, ["squared hinge", "probit"], stage)
-        space, solution = design.space(best.feature_map), best.solution
+            tried = [(maps, [_HINGE])]
+        elif len(numbers) > EXACT_ROWS and len(maps) > 1 and not recipe.exhaustive:
+            tried = [(maps[:1], [_HINGE, "probit"]), (maps[1:], [_HINGE])]
+        stage = Stage("Learning the prior", sum(len(some) * len(losses) for some, losses in tried))
+        design = self.design(numbers, best.encoder, maps)
+        best = _best([self._cross_validate(design, numbers, *each, stage) for each in tried])
+        if in_blocks:
+            return self._on_all_rows(best)
+        vectors, solution = best.vectors, best.solution
+        length = unit = mean_size(best.leads).mean()  # one for all classes, which keeps the arg max
         if recipe.polishes and design.dual:
+            space = design.space(best.feature_map)
             solution = polish(space, design.problems.at(best.cost, loss=best.loss), solution, 1000)
-        unit = mean_size(best.leads).mean()  # one for all classes, which keeps the arg max
-        length = (
-            mean_size(design.problems.leads(solution.scores)).mean() if recipe.polishes else unit
-        )
-        vectors = Vectors(space.basis, *space.weights(solution.coefs / length))
+            vectors = Vectors(space.basis, *space.weights(solution.coefs))
+            length = mean_size(design.problems.leads(solution.scores)).mean()
+        vectors = Vectors(vectors.basis, vectors.weights / length, vectors.intercepts / length)
         return Prior(best.encoder, best.feature_map, vectors, best.leads / unit)
 
     def _on_all_rows(self, tuned: Candidate) -> Prior:

@@ -28,7 +28,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import pacbayes
 from benchmarks.cache import cached
-from benchmarks.populations import POPULATIONS, Population, population
+from benchmarks.populations import CLUSTERS, NAMES, POPULATIONS, Population, population
 from pacbayes import PBGD1, PBGD2, PBGD3, CertifiedClassifier, MinCq, SubsampleEnsemble
 
 DELTAS = (0.05, 0.5)
@@ -70,6 +70,18 @@ def _subgroups(X: np.ndarray) -> np.ndarray:
 
 def _pbgd(kind, trial: Trial, **settings):
     return trial.fit(kind, kernel=trial.pick("rbf", "linear", "stumps"), **settings)
+
+
+def _any_pbgd(trial: Trial, **settings):
+    """The four methods in turn, PBGD2's tight bound more often, with the kernel drawn apart."""
+    kind, own = trial.pick(
+        (PBGD2, {}),
+        (PBGD1, {}),
+        (PBGD2, {}),
+        (PBGD3, {"cv": 3}),
+        (PBGD2, {"prior": "grid", "n_restarts": 0}),
+    )
+    return trial.fit(kind, kernel=("rbf", "linear")[trial.seed % 2], **own, **settings)
 
 
 def _ensemble(weighting: str, trial: Trial):
@@ -139,6 +151,12 @@ METHODS = {
     "PBGD2, auto prior": Method(functools.partial(_pbgd, PBGD2)),
     "PBGD2, grid prior": Method(functools.partial(_pbgd, PBGD2, prior="grid", n_restarts=2)),
     "PBGD3": Method(functools.partial(_pbgd, PBGD3, cv=3, n_restarts=2)),
+    "PBGD, many classes": Method(_any_pbgd, ("four clusters", "five classes")),
+    "PBGD, by class": Method(functools.partial(_any_pbgd, by_class=True), (*CLUSTERS, "groups")),
+    "PBGD, class weights": Method(
+        functools.partial(_any_pbgd, by_class=True, class_weight="balanced"),
+        (*CLUSTERS, "unbalanced"),
+    ),
     **{f"ensemble, {name}": Method(functools.partial(_ensemble, name)) for name in WEIGHTINGS},
     "ensemble, lone voter": Method(_lone_voter),
     "ensemble, by class": Method(_ensemble_by_class),
@@ -159,13 +177,15 @@ class Outcome(NamedTuple):
     failed: bool  # whether any guarantee, or the bound on the Gibbs classifier, is false
 
 
-def _gibbs_shares(model, rows: np.ndarray) -> np.ndarray | None:
-    """The randomised classifier's chance of giving each class, where that has a closed form."""
+def _gibbs_shares(model, rows: np.ndarray) -> np.ndarray:
+    """The randomised classifier's probability of giving each class."""
     if hasattr(model, "weights_"):
         return model.predict_proba(rows)
+    scores = np.nan_to_num(model._apply(model._linear.standard_scores, rows))
     if len(model.classes_) > 2:
-        return None
-    positive = ndtr(np.nan_to_num(model._apply(model._linear.standard_scores, rows)))
+        labels = np.repeat(np.arange(scores.shape[1])[:, None], len(rows), axis=1)
+        return 1 - np.column_stack([pacbayes.bounds.multiclass_loss(scores, k) for k in labels])
+    positive = ndtr(scores)
     return np.hstack([1 - positive, positive])
 
 
@@ -204,7 +224,7 @@ def run_trials(method: str, name: str, n: int, delta: float, repeats: int) -> li
     source, outcomes = population(name), []
     for repeat in range(repeats):
         rng = np.random.default_rng([zlib.crc32(f"{method} {name} {n} {delta}".encode()), repeat])
-        turn = repeat + POPULATIONS.index(name)
+        turn = repeat + NAMES.index(name)
         trial = Trial(*source.draw(n, rng), delta, int(rng.integers(2**30)), turn)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pacbayes.CertificateWarning)  # units may be drawn twice

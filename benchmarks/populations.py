@@ -9,6 +9,9 @@ import numpy as np
 from scipy.special import softmax
 
 POPULATIONS = ("sorted", "unbalanced", "label noise", "coin flips", "five classes", "groups")
+# Well separated, so that even a bound from a prior at zero is far below 1.
+CLUSTERS = {"two clusters": [0.75, 0.25], "four clusters": [0.4, 0.3, 0.2, 0.1]}
+NAMES = (*POPULATIONS, *CLUSTERS)
 _UNITS, _COLUMNS = 2000, 5
 
 
@@ -51,11 +54,16 @@ class Population:
 
 @functools.cache
 def population(name: str) -> Population:
-    rng = np.random.default_rng(POPULATIONS.index(name))
+    rng = np.random.default_rng(NAMES.index(name))
     x = rng.normal(size=(_UNITS, _COLUMNS))
     units = np.geomspace(0.1, 100, _COLUMNS)  # so that scales have to be learnt
     sizes, offsets = np.ones(_UNITS, dtype=int), 0.0
     line = x[:, 0] + x[:, 1] / 2
+    if name in CLUSTERS:  # one label in fifty is drawn afresh
+        shares = np.array(CLUSTERS[name])
+        own = np.eye(len(shares))[rng.choice(len(shares), _UNITS, p=shares)]
+        x[:, : len(shares)] += 5 * own
+        return Population(x * units, sizes, 0.98 * own + 0.02 * shares)
     if name == "five classes":  # the last is so rare that small samples lack it
         chances = softmax(4 * x + [3, 2, 0, 0, -6], axis=1)
         return Population(x * units, sizes, chances)

@@ -47,10 +47,15 @@ class PBGD1(PBGD):
         gives up at most a point of training accuracy for a lower bound.
     max_iter : int, default=1000
         The most steps in one descent. Stopping early costs tightness, never truth.
+    class_weight : None, "balanced" or mapping, default=None
+        Weights of the classes in training. The bound counts every row once all the same.
+    metrics, positive, require, classes
+        As in `CertifiedClassifier`, for the error and the rates that follow from each class's
+        error: recall, specificity, precision and their like. No threshold is chosen.
     delta : float, default=0.05
-        The chance that the guarantee may fail.
+        The probability that the guarantee fails.
     preprocessor : "auto", None or transformer, default="auto"
-        "auto" fills gaps, encodes text and scales. It and a transformer learn on reserved rows.
+        "auto" imputes, encodes text and scales. It and a transformer learn on reserved rows.
     random_state : int, RandomState or None, default=None
         Decides the split. The certificate records the seed.
     n_jobs : int or None, default=None

@@ -61,9 +61,9 @@ class PBGD2(PBGD):
     Parameters
     ----------
     prior : {"auto", "grid"}, default="auto"
-        "auto" cross-validates one classifier on the first half, and pays in δ only for two
-        stretches of it; the further it is stretched, the less the second half moves it. "grid"
-        is the published method, with seven priors from C = 1 to 10⁶.
+        "auto" cross-validates one classifier on the first half and stretches it, so far that the
+        second half hardly moves it; δ is not split. "grid" is the published method, with seven
+        priors from C = 1 to 10⁶.
     n_restarts : "auto" or int, default="auto"
         Random starts for each of the "grid" priors. "auto" is the published 10, or 100 above
         C = 10.
@@ -72,7 +72,9 @@ class PBGD2(PBGD):
         chosen from by the bound, as published, and paid for.
     kernel, degree, coef0, feature_range, fit_intercept, margin, max_iter
         As for `PBGD1`.
-    delta, preprocessor, random_state, n_jobs, verbose
+    class_weight, metrics, positive, require, classes, delta, preprocessor, random_state
+        As for `PBGD1`.
+    n_jobs, verbose
         As for `PBGD1`.
 
     Attributes

@@ -35,15 +35,18 @@ class PBGD3(PBGD):
     Parameters
     ----------
     Cs : list of float, default=(1, 10, 100, 1000, 10000)
-        The values of C to try. The choice costs no δ, since it only selects a posterior.
+        The values of C to try, upward, until the held-out score worsens at one above 10 (with
+        `margin=0`, all of them). The choice costs no δ, since it only selects a posterior.
     cv : int, default=10
         The number of folds.
     n_restarts : "auto" or int, default="auto"
-        Random starts in the final fit, besides the one that follows C upward. "auto" is the
-        published 10, or 100 above C = 10.
+        Random starts in the final fit, besides the one that follows C upward. "auto" is none,
+        but with `margin=0` the published 10, or 100 above C = 10.
     kernel, gamma, degree, coef0, feature_range, fit_intercept, margin, max_iter
         As for `PBGD1`.
-    delta, preprocessor, random_state, n_jobs, verbose
+    class_weight, metrics, positive, require, classes, delta, preprocessor, random_state
+        As for `PBGD1`.
+    n_jobs, verbose
         As for `PBGD1`.
 
     Attributes
@@ -118,14 +121,14 @@ class PBGD3(PBGD):
         """The C that was chosen."""
         return float(self._fitted.trained.evidence.training_cost)  # type: ignore[union-attr]
 
-    def _restarts(self, recipe: Recipe) -> int | None:
-        """None is the published number. Restarts lower the objective, but not the test error."""
-        count = restart_count(self.n_restarts)
-        return 0 if count is None and not recipe.exhaustive and self.margin != 0 else count
+    def _recipe(self, sample: Sample) -> Recipe:
+        """`margin=0` asks for the published method, whose search leaves nothing out."""
+        recipe = recipe_of(sample)
+        return recipe.with_full_search() if self.margin == 0 else recipe
 
     def _train(self, sample: Sample) -> TrainingResult:
         n_reserved, encoder, maps = self._zero_prior_design(sample)
-        split, recipe = sample.split(n_reserved), recipe_of(sample)
+        split, recipe = sample.split(n_reserved), self._recipe(sample)
         margin, costs = self._zero_prior_margin(len(split.certified)), self._costs()
         # Training at the margin can cost accuracy, so "auto" only certifies at it.
         shift = 0.0 if isinstance(self.margin, str) else margin
@@ -146,10 +149,15 @@ class PBGD3(PBGD):
             design = Design(sample, split.usable, encoder, [maps[best]], self._constant, weights)
         space, problems = design.space(maps[best]), design.problems.at(cost, shift)
         if not whole:
-            path = follow_costs(space, problems, np.full(space.n_rows, -1), costs, 40)
+            path = follow_costs(
+                space, problems, np.full(space.n_rows, -1), costs, recipe.path_steps
+            )
             start = next(point.whole for point in path if point.cost == cost)
+        restarts = restart_count(self.n_restarts)
+        if restarts is None and not recipe.exhaustive:
+            restarts = 0  # they lower the objective, but not the test error
         solution = descend_with_restarts(
-            space, problems, start, self._restarts(recipe), sample.seed, 1e-5, self.max_iter
+            space, problems, start, restarts, sample.seed, 1e-5, self.max_iter
         )
         self._warn_if_early(solution.status)
         if recipe.polishes and design.dual:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pacbayes.data.sample import Sample
 
@@ -17,6 +17,9 @@ class Recipe:
     misses: Container[int]  # the numbers of misses in a row that end a path
     exhaustive: bool  # whether searches go on after they stop gaining, and use all rows
     polishes: bool  # whether final fits converge so far that rounding leaves no trace
+
+    def with_full_search(self) -> Recipe:
+        return replace(self, exhaustive=True, path_steps=_RECIPES[1].path_steps)
 
 
 _RECIPES = {

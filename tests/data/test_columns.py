@@ -84,6 +84,7 @@ def test_a_users_own_learner_learns_from_them(name):
         [f"{code:05}" for code in range(60)],
         [str(10**18 + code) for code in range(60)],
         [f"2024-02-{day:02}" for day in range(1, 31)],
+        pd.arrays.ArrowExtensionArray(pa.array(range(60)).dictionary_encode()),
         pd.Categorical([str(code) for code in range(60)]),
     ],
 )

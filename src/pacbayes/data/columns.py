@@ -134,9 +134,9 @@ def _dtypes(table: Table) -> list[Any]:
 
 
 def _kind(table: Table, index: int, column: pd.Series, recipe: int, few: int = _FEW_TEXTS) -> Kind:
-    is_category = isinstance(column.dtype, pd.CategoricalDtype)
-    if recipe > 1 and is_category:
-        return Kind.NUMBER if column.cat.categories.inferred_type == "boolean" else Kind.TEXT
+    if recipe > 1 and str(column.dtype).startswith(("category", "dictionary")):
+        is_truths = pd.api.types.infer_dtype(column.dropna().unique().tolist()) == "boolean"
+        return Kind.NUMBER if is_truths else Kind.TEXT
     if recipe > 1 and column.dtype.kind == "O" and not pd.api.types.is_string_dtype(column.dtype):
         column = column.astype(object)  # such as Arrow's decimals and times
     content = pd.api.types.infer_dtype(column.dropna() if recipe > 1 else column, skipna=True)

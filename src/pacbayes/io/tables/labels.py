@@ -129,7 +129,7 @@ def read_labels(cells: Cells, exact: bool, notices: list[str]) -> Labels:
         )
     shown = [f"{quote(spelt[key][0], 20)} ({total:,})" for key, total in totals.most_common(5)]
     return Labels(
-        np.asarray(y),
+        np.asarray(y.categories)[y.codes],
         {str(label): words[0] for label, words in spelt.items() if str(label) != words[0]},
         f"the label, {len(spelt)} classes: {', '.join(shown)}{', ...' * (len(spelt) > 5)}",
     )
@@ -240,7 +240,8 @@ def as_groups(rows: RawRows, name: str, column: pd.Categorical, missing: Missing
 
 def read_groups(cells: Cells, missing: Missing) -> np.ndarray:
     """Return `as_groups` of a column, as an array."""
-    return np.asarray(as_groups(cells.rows, cells.name, cells.categorical, missing), dtype=object)
+    groups = as_groups(cells.rows, cells.name, cells.categorical, missing)
+    return np.asarray(groups.categories, dtype=object)[groups.codes]
 
 
 def as_subgroups(columns: dict[str, pd.Categorical], missing: Missing) -> pd.DataFrame | None:

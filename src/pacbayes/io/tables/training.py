@@ -143,6 +143,7 @@ def read_rows(
     )
     labels = read_labels(rows.cells(target) if n_unlabelled else cells, roles.exact_labels, notices)
 
+    del cells  # with its code for each row
     by = read_subgroups(rows, find_columns(grid, "--by", roles.by), converter.missing)
     groups, decisions = None, []
     for position, name in enumerate(grid.names):

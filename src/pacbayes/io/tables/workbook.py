@@ -51,6 +51,8 @@ def _prepared(source: Source, request: Request) -> IO[bytes]:
             source.name, sum(part.file_size for part in archive.filelist), source.packed_size
         )
         parts = {part: archive.read(part) for part in archive.namelist()}
+        if not any(re.match(r"xl/|content\.xml", part) for part in parts):
+            raise TableError(f"{source.name}: this is a zip archive and no workbook. Unpack it.")
         # A program that cannot calculate saves 0 for every formula, and asks for a recalculation.
         is_stale = request.version > 1 and b"fullCalcOnLoad" in parts.get("xl/workbook.xml", b"")
         for part, content in parts.items():
@@ -59,6 +61,11 @@ def _prepared(source: Source, request: Request) -> IO[bytes]:
                 if is_stale and blank and len(blank) == content.count(b"</f>"):
                     content = _BLANK_FORMULA.sub(rb"\1</c>", content)
                 else:
+                    if is_stale and (zero := next((cell for _, cell, v in blank if v), None)):
+                        request.notice(
+                            f"{source.name}, cell {zero.decode()}: its formula gives 0, but may "
+                            "never have been calculated. A spreadsheet program would do so."
+                        )
                     blank = [formula for formula in blank if not formula[2]]
                 if blank:
                     request.notice(

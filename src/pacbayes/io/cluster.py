@@ -145,7 +145,7 @@ class _RemoteRows(RawRows):
             n_missing = sum(profile.n_missing for profile in stored)
             account = f"numbers, {n_missing:,} missing" if n_missing else "numbers"
             return Decision(Column(name, "number"), account, np.empty(0))
-        decision = decide(converter, self.cells(position), **flags)
+        decision = decide(converter, self, position, **flags)
         if callable(values := decision.values):
             decision.values = lambda: values()[:0]
         elif values is not None:

@@ -78,7 +78,7 @@ def test_damaged_and_foreign_archives(tmp_path):
             read(tmp_path, (tmp_path / name).read_bytes()[:-200])
     with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
         archive.writestr("a.csv", "x,label\n")
-    with pytest.raises(TableError, match="no workbook. Unpack it"):
+    with pytest.raises(TableError, match="zip archive and no workbook"):
         read_training(str(tmp_path / "a.zip"), Roles("label"))
 
 

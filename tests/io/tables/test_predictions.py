@@ -129,6 +129,11 @@ def test_json_keys_may_be_nested_late_or_absent(tmp_path):
     assert table.y[:3].tolist() == [0, 1, 0]
 
 
+def test_a_key_that_the_first_line_lacks_keeps_its_place(tmp_path):
+    table = read(tmp_path, '{"b": 1, "label": 0}\n{"a": 2, "b": 3, "label": 1}\n')
+    assert list(table.X) == ["a", "b"]
+
+
 def test_a_flag_names_a_class_as_a_file_does():
     assert find_class("FRAUD", ["fraud", "ok"]) == "fraud"
     assert find_class("1", [False, True]) is True

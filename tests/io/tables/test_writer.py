@@ -64,9 +64,9 @@ def test_a_terminal_gets_no_control_characters():
 @pytest.mark.parametrize(
     ("name", "reader"),
     [
-        ("a.csv.xz", lambda stream: pd.read_csv(stream, compression="xz")),
+        ("a.csv.gz", lambda stream: pd.read_csv(stream, compression="gzip")),
         ("a.json", pd.read_json),
-        ("a.jsonl.bz2", lambda stream: pd.read_json(stream, lines=True, compression="bz2")),
+        ("a.jsonl.gz", lambda stream: pd.read_json(stream, lines=True, compression="gzip")),
         ("a.xlsx", lambda stream: pd.read_excel(stream, engine="openpyxl")),
         ("a.parquet", pd.read_parquet),
         ("tmp.Ab3dEf6hIj", pd.read_csv),
@@ -79,7 +79,7 @@ def test_numbers_are_written_as_numbers(name, reader):
     np.testing.assert_allclose(frame["p"], np.tile(batch["p"], 2), rtol=1e-12)
 
 
-@pytest.mark.parametrize("name", ["a.xls", "a.feather", "a.xlsx.gz", "a.csv.zip"])
+@pytest.mark.parametrize("name", ["a.xls", "a.feather", "a.xlsx.gz", "a.csv.xz"])
 def test_a_format_that_cannot_be_written_is_refused(name):
     with pytest.raises(TableError, match="cannot be written"):
         written(name, {"h": ["a"]})

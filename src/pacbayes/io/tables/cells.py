@@ -1,10 +1,10 @@
 """Rows of any format before their cells are understood, held about as compactly as the file."""
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -81,9 +81,7 @@ class RawRows:
 
     def __init__(self, grid: Grid, blocks: list[Block]) -> None:
         if not blocks:
-            raise TableError(
-                f"{grid.name}: it has no rows of data. Check that it was saved in full."
-            )
+            raise TableError(f"{grid.name}: it has no rows of data. Was it saved in full?")
         self.grid, self.blocks = grid, blocks
         self.sizes = [len(block.lines) for block in blocks]
         self.kept = np.arange(n_rows := sum(self.sizes), dtype=np.min_scalar_type(-n_rows))
@@ -172,3 +170,40 @@ def merge_equal(codes: np.ndarray, words: list[str]) -> tuple[np.ndarray, list[s
     """Return codes into words, with equal words sharing a code."""
     recoded, distinct = pd.factorize(np.array(words, dtype=object))
     return recoded.astype(codes.dtype)[codes], distinct.tolist()
+
+
+@dataclass
+class Reading:
+    """A column read as numbers or as dates, under each convention that fits: 1,234 has two."""
+
+    values: dict[str, np.ndarray]  # by convention; one value for each row
+    unread: np.ndarray  # rows that are neither missing nor read under the first convention
+    foreign: np.ndarray  # rows that no convention reads
+    unit: str = ""
+    usual: str | None = None  # the convention that this spelling implies, short of proof
+
+    @classmethod
+    def best_of(cls, values: dict[str, np.ndarray], words: list[str], codes: np.ndarray) -> Self:
+        """Keep the conventions that read most rows, given a value for each word ("" if missing)."""
+        is_present = np.array(list(map(bool, words)))
+        unread = {name: (np.isnan(read) & is_present)[codes] for name, read in values.items()}
+        fewest = min(int(rows.sum()) for rows in unread.values())
+        best = [name for name in values if unread[name].sum() == fewest]
+        foreign = np.logical_and.reduce(list(unread.values()))
+        return cls({name: values[name][codes] for name in best}, unread[best[0]], foreign)
+
+    @property
+    def first(self) -> np.ndarray:
+        """The values under the first convention that fits."""
+        return next(iter(self.values.values()))
+
+    @property
+    def ambiguous(self) -> np.ndarray:
+        """The rows on which two fitting conventions differ."""
+        *_, last = self.values.values()
+        return (self.first != last) & ~(np.isnan(self.first) & np.isnan(last))
+
+
+def is_clearly_not(is_value: Callable[[str], object], words: list[str]) -> bool:
+    """Whether a column starts with so many other words that the rest need not be read."""
+    return sum(not is_value(word) for word in words[:500]) > 450

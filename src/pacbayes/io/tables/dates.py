@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from pacbayes.io.tables.reading import Reading
+from pacbayes.io.tables.cells import Reading
 
 _ISO = re.compile(r"[1-9]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?)?|", re.ASCII)
 is_month = re.compile(r"(?:1[89]|2[01])\d\d-(?:0[1-9]|1[0-2])|").fullmatch

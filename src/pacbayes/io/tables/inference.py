@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,18 +10,15 @@ import numpy as np
 import pandas as pd
 
 from pacbayes.features.text import is_free_text
-from pacbayes.io.tables.cells import Cells
+from pacbayes.io.tables.cells import Cells, RawRows, Reading
 from pacbayes.io.tables.errors import MAX_CATEGORIES, TableError, quote
 from pacbayes.io.tables.missing import na_is_a_code
-from pacbayes.io.tables.reading import Reading
 from pacbayes.io.tables.schema import Column
 from pacbayes.io.tables.values import Converter
 
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_])|[a-z]I[dD]$")
 _WEAK_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(no|nr|number|key)\.?$"
-    r"|^(index|idx|row|#|unnamed: \d+|__index_level_\d+__)$)"
-    r"|[a-z](No|Number|Key)$"
+    r"(?i:(^|[\W_])(no|nr|number|key)\.?$|^(index|idx|row|#|unnamed: \d+)$)|[a-z](No|Number|Key)$"
 )
 _RESET_INDEX = ("index", "level_0")  # what pandas makes of an index, which may have repeats
 _FEW_ROWS = 20  # with fewer, values can all differ by chance
@@ -45,32 +42,29 @@ def ignored(name: str, reason: str) -> Decision:
     return Decision(Column(name, "ignored"), f"ignored: {reason}")
 
 
-def decide(converter: Converter, cells: Cells, *, keep: bool, as_text: bool) -> Decision:
+def decide(converter: Converter, rows: RawRows, at: int, *, keep: bool, as_text: bool) -> Decision:
     """Decide on one column. `keep` and `as_text` are the user's word against ignoring it."""
-    name = cells.name
+    cells, name = rows.cells(at), rows.grid.names[at]
     if as_text:
         return _as_text(converter, cells, keep=True, categorical=True)
     if not keep and ID_NAME.search(name) and (decision := _as_named_id(converter, cells)):
         return decision
     numbers = converter.numbers(cells)
     if numbers is not None and not numbers.unread.any():
-        if np.isnan(numbers.first).all() and _has_no_text(converter, cells):
-            return ignored(name, "it has no values")
+        if np.isnan(numbers.first).all():  # but "none" and "-" together are categories
+            words = cells.as_text[1]
+            if len(words) == 1 or converter.missing.among_text(words).all():
+                return ignored(name, "it has no values")
+            return _as_text(converter, cells, keep)
         if not keep and _counts_rows(numbers.first, name):
             return ignored(name, "it numbers the rows (--keep uses it)")
-        if not np.isnan(numbers.first).all():
-            return _as_values(converter, cells, "number", numbers)
-        return _as_text(converter, cells, keep=keep)
+        return _as_values(converter, cells, "number", numbers)
     if (truths := converter.truths(cells)) is not None:
         return Decision(Column(name, "number"), _account("true or false", np.isnan(truths)), truths)
     if (seconds := converter.times(cells)) is not None:
         account = _account("times, in seconds", np.isnan(seconds))
         return Decision(Column(name, "number", "s"), account, seconds)
-    if (
-        not keep
-        and _WEAK_ID_NAME.search(name)
-        and len(cells.as_text[1]) > max(10, len(cells.rows) / 2)
-    ):
+    if not keep and _WEAK_ID_NAME.search(name) and len(cells.as_text[1]) > max(10, len(rows) / 2):
         return ignored(name, "it looks like an id (--keep uses it)")
     if numbers is not None and _is_meant_as(numbers, cells):
         return _as_values(converter, cells, "number", numbers)
@@ -81,20 +75,13 @@ def decide(converter: Converter, cells: Cells, *, keep: bool, as_text: bool) -> 
     is_used = decision.values is not None
     if is_used and numbers and (~np.isnan(numbers.first)).sum() > numbers.foreign.sum():
         doubt = "{cell} is not a number, so the column was read as categories. If it marks a "
-        converter.notice(
-            cells.about(numbers.foreign, doubt + "missing value, pass --missing={cell}")
-        )
+        doubt += "missing value, pass --missing={cell}"
+        converter.notice(cells.about(numbers.foreign, doubt))
     return decision
 
 
 def _account(kind: str, is_missing: np.ndarray) -> str:
     return f"{kind}, {int(is_missing.sum()):,} missing" if is_missing.any() else kind
-
-
-def _has_no_text(converter: Converter, cells: Cells) -> bool:
-    """Whether a column without numbers is empty, and not a mixture of "none" and "-"."""
-    words = cells.as_text[1]
-    return bool(converter.missing.among_text(words).all()) or len(words) == 1
 
 
 def _as_named_id(converter: Converter, cells: Cells) -> Decision | None:
@@ -150,24 +137,19 @@ def _as_values(converter: Converter, cells: Cells, kind: str, reading: Reading) 
     return Decision(Column(cells.name, kind, reading.unit), account, values)
 
 
-def _as_text(
-    converter: Converter, cells: Cells, *, keep: bool, categorical: bool = False
-) -> Decision:
+def _as_text(converter: Converter, cells: Cells, keep: bool, categorical: bool = False) -> Decision:
     name, (codes, words) = cells.name, cells.as_text
     column = Column(name, "text", na_is_text=na_is_a_code(words), categorical=categorical)
     is_missing = converter.missing.among_text(words, keep_na=column.na_is_text)
     present = [word for word, absent in zip(words, is_missing.tolist(), strict=True) if not absent]
     n_present = int((~is_missing)[codes].sum())
+    account = _account("{}", is_missing[codes]).format
     if not categorical and is_free_text(present, np.bincount(codes)[~is_missing]):
-        return Decision(
-            column, _account("free text", is_missing[codes]), converter.texts(column, cells)
-        )
+        return Decision(column, account("free text"), converter.texts(column, cells))
     if not keep and len(present) >= 10:
         is_long = np.mean([word.count(" ") for word in present[:1000]]) >= 3
         if len(present) >= 0.9 * n_present or (is_long and len(present) > n_present / 2):
-            return ignored(
-                name, "most values differ and share no words, as ids do (--keep uses it)"
-            )
+            return ignored(name, "most values differ, as ids do (--keep uses it)")
     if len(present) > MAX_CATEGORIES:
         raise TableError(
             f"{cells.rows.grid.name}, column {quote(name)}: it has "
@@ -176,15 +158,10 @@ def _as_text(
         )
     if "NA" in present and "NA" not in converter.missing.excepted:
         converter.notice(na_notice(name))
-    if twins := find_twins(present):
-        converter.notice(
-            f"Column {quote(name)} has both {quote(twins[0])} and {quote(twins[1])}, which were "
-            "kept as different categories. If they are the same, spell them alike."
-        )
+    for text in twins_notice(f"Column {quote(name)} has", present, "categories"):
+        converter.notice(text)
     kinds = "1 category" if len(present) == 1 else f"{len(present):,} categories"
-    return Decision(
-        column, _account(f"text, {kinds}", is_missing[codes]), converter.texts(column, cells)
-    )
+    return Decision(column, account(f"text, {kinds}"), converter.texts(column, cells))
 
 
 def na_notice(name: str) -> str:
@@ -200,8 +177,13 @@ def rough_spelling(word: str) -> str:
     return unicodedata.normalize("NFKC", word).casefold().removesuffix(".")
 
 
-def find_twins(words: list[str]) -> list[str]:
-    """Return some words that differ only as `rough_spelling` allows, or none."""
-    keys = [rough_spelling(word) for word in words]
-    shared = next((key for key, times in Counter(keys).items() if times > 1), None)
-    return [word for word, key in zip(words, keys, strict=True) if key == shared]
+def twins_notice(subject: str, words: list[str], noun: str) -> Iterator[str]:
+    """Yield a notice if two words differ only as `rough_spelling` allows."""
+    first: dict[str, str] = {}
+    for word in words:
+        if (twin := first.setdefault(rough_spelling(word), word)) != word:
+            yield (
+                f"{subject} both {quote(twin)} and {quote(word)}, which were kept as different "
+                f"{noun}. If they are the same, spell them alike."
+            )
+            return

@@ -12,14 +12,14 @@ from pacbayes.io.tables.cells import Block, Grid, Strip, block_rows
 from pacbayes.io.tables.errors import TableError, check_width
 from pacbayes.io.tables.names import make_distinct
 
-looks_like_json = re.compile(r'\s*(\[\s*)?\{\s*("[^"\n]*"\s*:|\})').match
+looks_like_json = re.compile(r'\s*((```|//).*\s+)?(\[\s*)?\{\s*("[^"\n]*"\s*:|\})').match
 
 
 def read_json_lines(name: str, texts: Iterator[str], again: Iterator[str]) -> Grid:
     """Return the grid of a text, which is read twice since any line may bring a new key."""
     keys: dict[str, Any] = {}
     for _, row in _objects(name, texts):
-        keys |= row
+        keys = row | keys if len(row) > len(keys) else keys | row  # in the fullest row's order
         check_width(name, len(keys))
     names, repeated = make_distinct(list(keys))
     return Grid(name, names, _blocks(name, list(keys), _objects(name, again)), repeated=repeated)

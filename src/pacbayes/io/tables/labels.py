@@ -2,8 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from itertools import compress
 from typing import Any
 
@@ -13,7 +12,7 @@ import pandas as pd
 from pacbayes.data.spelling import TRUTH_VALUES
 from pacbayes.io.tables.cells import Cells, RawRows, spell_number
 from pacbayes.io.tables.errors import MAX_CLASSES, TableError, count, quote, quote_some
-from pacbayes.io.tables.inference import find_twins, na_notice
+from pacbayes.io.tables.inference import na_notice, twins_notice
 from pacbayes.io.tables.missing import Missing, na_is_a_code
 
 # What one format adds to a value and another does not: 7.0, and a date's midnight.
@@ -43,15 +42,6 @@ def spellings_are_faithful(spellings: dict[str, str], classes: list[str]) -> boo
     )
 
 
-@dataclass
-class Labels:
-    """The labels of a training file."""
-
-    values: np.ndarray  # whole numbers, truth values or text
-    spellings: dict[str, str]  # from str(class) to what was written, where they differ
-    account: str
-
-
 def renamed(words: pd.Categorical, names: list[Any], first: Sequence[Any] = ()) -> pd.Categorical:
     """Give each category a name, or None for missing. Those in `first` come first, in its order."""
     others = sorted(set(names).difference(first, [None]))
@@ -64,19 +54,14 @@ def without_unused(words: pd.Categorical) -> pd.Categorical:
     """Drop the categories that no row has, without the sort by which pandas does it."""
     is_used = np.zeros(len(words.categories), dtype=bool)
     is_used[words.codes] = True
-    if is_used.all():
-        return words
     codes = (np.cumsum(is_used) - 1).astype(words.codes.dtype)[words.codes]
-    return pd.Categorical.from_codes(codes, words.categories[is_used])
+    return words if is_used.all() else pd.Categorical.from_codes(codes, words.categories[is_used])
 
 
 def drop_unlabelled(
     rows: RawRows, name: str, y: Any, keep_na: bool, missing: Missing, notices: list[str]
 ) -> int:
-    """Stop using the rows that have no label, say so, and return how many there were.
-
-    `y` is a Categorical of what is written, or numbers.
-    """
+    """Stop using the rows whose label (a category or a number) is missing, and count them."""
     words = list(getattr(y, "categories", ()))
     is_missing = missing.among_text(words, keep_na=keep_na)
     unlabelled = is_missing[y.codes] if words else np.isnan(y)
@@ -104,16 +89,23 @@ def merge_labels(
     spelt: dict[Any, list[str]] = defaultdict(list)
     for word in sorted(counts, key=lambda word: (-counts[word], word)):
         spelt[word if exact else _meaning(word)].append(word)
+    if merged := [words for words in spelt.values() if len(words) > 1]:
+        pairs = "; ".join(f"{quote_some(m[1:], 4)} as {quote(m[0])}" for m in merged[:5])
+        more = f", and likewise for {len(merged) - 5} more" if len(merged) > 5 else ""
+        notices.append(
+            f"Merged labels that differ only by case or spelling: read {pairs}{more}. "
+            "--exact-labels keeps them apart."
+        )
     if not exact:
-        notices += _spelling_notices(list(spelt.values()))
+        notices += twins_notice("The labels have", [w[0] for w in spelt.values()], "classes")
     classes = _classes(spelt, exact)
     of_word = {word: classes[meaning] for meaning, words in spelt.items() for word in words}
     y = renamed(y, [of_word[word] for word in y.categories])
     return y, {classes[meaning]: words for meaning, words in spelt.items()}
 
 
-def read_labels(cells: Cells, exact: bool, notices: list[str]) -> Labels:
-    """Return the labels of rows that all have one. Each class keeps its commonest spelling."""
+def read_labels(cells: Cells, exact: bool, notices: list[str]) -> tuple[Any, dict[str, str], str]:
+    """Return the labels, the classes' commonest spellings where they differ, and an account."""
     rows = cells.rows
     y, spelt = merge_labels(cells.categorical, exact, notices)
     _check_classes(f"{rows.grid.name}, column {quote(cells.name)}", spelt, exact, len(rows))
@@ -128,11 +120,9 @@ def read_labels(cells: Cells, exact: bool, notices: list[str]) -> Labels:
             "counts as a class of its own; if it is a slip, mend it."
         )
     shown = [f"{quote(spelt[key][0], 20)} ({total:,})" for key, total in totals.most_common(5)]
-    return Labels(
-        np.asarray(y.categories)[y.codes],
-        {str(label): words[0] for label, words in spelt.items() if str(label) != words[0]},
-        f"the label, {len(spelt)} classes: {', '.join(shown)}{', ...' * (len(spelt) > 5)}",
-    )
+    account = f"the label, {len(spelt)} classes: {', '.join(shown)}{', ...' * (len(spelt) > 5)}"
+    spellings = {str(label): words[0] for label, words in spelt.items() if str(label) != words[0]}
+    return np.asarray(y.categories)[y.codes], spellings, account
 
 
 def _classes(spelt: dict[Any, list[str]], exact: bool) -> dict[Any, Any]:
@@ -152,21 +142,6 @@ def _classes(spelt: dict[Any, list[str]], exact: bool) -> dict[Any, Any]:
     return classes
 
 
-def _spelling_notices(spelt: list[list[str]]) -> Iterator[str]:
-    if merged := [spellings for spellings in spelt if len(spellings) > 1]:
-        pairs = "; ".join(f"{quote_some(m[1:], 4)} as {quote(m[0])}" for m in merged[:5])
-        more = f", and likewise for {len(merged) - 5} more" if len(merged) > 5 else ""
-        yield (
-            f"Merged labels that differ only by case or spelling: read {pairs}{more}. "
-            "--exact-labels keeps them apart."
-        )
-    if twins := find_twins([spellings[0] for spellings in spelt]):
-        yield (
-            f"The labels {quote(twins[0])} and {quote(twins[1])} were kept as different classes. "
-            "If they are the same, spell them alike."
-        )
-
-
 def _check_classes(where: str, spelt: dict[Any, list[str]], exact: bool, n_rows: int) -> None:
     if len(spelt) == 1:
         [words] = spelt.values()
@@ -178,17 +153,13 @@ def _check_classes(where: str, spelt: dict[Any, list[str]], exact: bool, n_rows:
     types = {type(_meaning(words[0])) for words in spelt.values()}
     most = min(20, max(2, n_rows // 5)) if float in types and not exact else max(30, n_rows // 2)
     if len(spelt) > min(MAX_CLASSES, most):
-        too_many = f", past the limit of {MAX_CLASSES:,} classes" * (len(spelt) > MAX_CLASSES)
-        seems = (
-            "looks like an id or free text. Check --target, or group its values into classes"
-            if str in types
-            else "looks continuous: that is regression, and fit trains classifiers. Check "
-            "--target, group its values into classes, or certify a regression model's "
-            "predictions with pacbayes certify --metric 'within(TOLERANCE)'"
-        )
         raise TableError(
-            f"{where}: it has {len(spelt):,} different values in {n_rows:,} rows{too_many}, so it "
-            f"{seems}."
+            f"{where}: it has {len(spelt):,} different values in {n_rows:,} rows, so it looks "
+            + ("like an id" if str in types else "continuous, as in a regression")
+            + f". Check --target, or group its values into at most {min(MAX_CLASSES, most):,} "
+            + "classes."
+            + " To certify a regression model's predictions, use pacbayes certify --metric "
+            "'within(TOLERANCE)'." * (str not in types)
         )
 
 
@@ -196,10 +167,8 @@ def class_finder(classes: Sequence[Any], exact: bool = False) -> Callable[[str],
     """Return a function from a word to the class that it spells, or None."""
     by_text = {str(label): label for label in classes}
     by_meaning = {} if exact else {_meaning(text): label for text, label in by_text.items()}
-    for pair in ((0, 1), ("false", "true")):
-        if by_meaning.keys() <= set(pair):
-            by_meaning |= {_SAME_TRUTH[key]: label for key, label in by_meaning.items()}
-            break
+    if by_meaning.keys() <= {0, 1} or by_meaning.keys() <= TRUTH_VALUES.keys():
+        by_meaning |= {_SAME_TRUTH[key]: label for key, label in by_meaning.items()}
     return lambda word: by_text.get(word, by_meaning.get(_meaning(word)))
 
 

@@ -1,5 +1,6 @@
 """Reading another file for a model: its columns are found by name and read as in training."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -59,24 +60,26 @@ def read_labelled(
     """Read a whole labelled file. `target` and `group` replace the training file's columns."""
     request = Request(options, _known(training, [target, group, *by]), version=training.version)
     with open_grid(path, request) as grid:
-        flags = {} if grid.sparse else {"label": ("--target", target), "group": ("--group", group)}
-        roles = {
-            kind: find_column(grid, flag, name) for kind, (flag, name) in flags.items() if name
-        }
+        flags = {"label": ("--target", target or ""), "group": ("--group", group or "")}
+        flags = {} if grid.sparse else flags
+        roles = {kind: find_column(grid, *given) for kind, given in flags.items() if given[1]}
         stored = [column for kind in flags if kind not in roles and (column := training.only(kind))]
         features = _Features(grid, training, request, stored, list(roles.values()))
         roles |= {column.kind: features.found[column] for column in stored}
         if "label" not in roles:
-            roles["label"] = _only_other_column(grid, [*features.found.values(), *roles.values()])
+            others = set(range(len(grid.names))) - {*features.found.values(), *roles.values()}
+            if len(others) != 1:
+                raise TableError(
+                    f"{grid.name}: the model does not record which column holds the labels. "
+                    "Name it with --target."
+                )
+            roles["label"] = others.pop()
         subgroups = find_columns(grid, "--by", by)
         trained = [at for at in map(Names(grid.names).find, training.by) if at is not None]
         rows = RawRows(grid, list(grid.blocks))
 
-    missing, notices, label = (
-        features.converter.missing,
-        request.notices,
-        rows.cells(roles["label"]),
-    )
+    missing, notices = features.converter.missing, request.notices
+    label = rows.cells(roles["label"])
     keep_na = "NA" in classes.tolist()
     n_unlabelled = drop_unlabelled(rows, label.name, label.categorical, keep_na, missing, notices)
     y = match_labels(rows.cells(roles["label"]), classes, training.exact_labels, notices)
@@ -94,12 +97,7 @@ class _Features:
     """Finds a model's columns and `others` in a grid. Flags have named those in `aside`."""
 
     def __init__(
-        self,
-        grid: Grid,
-        training: TableFormat,
-        request: Request,
-        others: list[Column],
-        aside: list[int],
+        self, grid: Grid, training: TableFormat, request: Request, others: Any, aside: list[int]
     ) -> None:
         # A model that was fitted on an array in Python takes either kind of file.
         is_sparse = training.sparse_width is not None
@@ -138,16 +136,6 @@ class _Features:
         return libsvm.stack(rows, self.first_index, width)
 
 
-def _only_other_column(grid: Grid, used: list[int]) -> int:
-    others = sorted(set(range(len(grid.names))).difference(used))
-    if len(others) != 1:
-        raise TableError(
-            f"{grid.name}: the model does not record which column holds the labels. "
-            "Name it with --target."
-        )
-    return others[0]
-
-
 def _locate_by_name(grid: Grid, training: TableFormat, wanted: list[Column]) -> list[int]:
     names = Names(grid.names)
     exact = {column.name for column in training.columns}
@@ -172,18 +160,15 @@ def _locate_by_name(grid: Grid, training: TableFormat, wanted: list[Column]) -> 
             + (remedy or f"Add what is missing; its columns are {quote_some(grid.names)}.")
         )
     positions = [at for at in found if at is not None]
+    takers = Counter(positions)
     for column, at in zip(wanted, positions, strict=True):
-        if grid.names[at] in grid.repeated and f"{column.name} (2)" not in exact:
+        if takers[at] > 1 or (
+            grid.names[at] in grid.repeated and f"{column.name} (2)" not in exact
+        ):
             raise TableError(
-                f"{grid.name}: several columns are called {quote(column.name)}. "
-                "Rename all but the one that the model should use."
+                f"{grid.name}: several columns are called {quote(column.name)} or the like, here "
+                "or in training. Give it that name once, spelt as in the training file."
             )
-    if len(set(positions)) < len(positions):
-        twice = next(at for at in positions if positions.count(at) > 1)
-        raise TableError(
-            f"{grid.name}: column {quote(grid.names[twice])} could be more than one of the "
-            "model's columns. Spell the names exactly as in the training file."
-        )
     return positions
 
 

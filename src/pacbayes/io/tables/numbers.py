@@ -6,9 +6,8 @@ from collections import Counter
 
 import numpy as np
 
-from pacbayes.io.tables.cells import SEPARATOR
+from pacbayes.io.tables.cells import SEPARATOR, Reading
 from pacbayes.io.tables.options import DECIMAL_MARKS
-from pacbayes.io.tables.reading import Reading
 
 _CURRENCY = r"(?:US|R|A|C)?\$|[€£¥₹₩₽₺]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|kr|zł"
 _MEASURE = (

@@ -8,19 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pacbayes.io.tables import labels
 from pacbayes.io.tables.cells import Block, Cells, RawRows, merge_equal, spell_number
 from pacbayes.io.tables.errors import TableError, quote
 from pacbayes.io.tables.formats import open_grid
-from pacbayes.io.tables.labels import (
-    as_groups,
-    as_subgroups,
-    class_finder,
-    drop_unlabelled,
-    merge_labels,
-    renamed,
-    without_unused,
-)
-from pacbayes.io.tables.missing import Missing, na_is_a_code
+from pacbayes.io.tables.missing import na_is_a_code
 from pacbayes.io.tables.names import expected, find_column, find_columns, loose
 from pacbayes.io.tables.options import FileOptions, Request
 from pacbayes.io.tables.schema import TableFormat
@@ -60,21 +52,14 @@ def read_predictions(
     Labels and predictions are matched to the `classes`, or else to those that training would find
     in the labels. With `numeric` both are numbers, as in a regression.
     """
-    known = expected([target, prediction, group, *scores, *by])
-    request = Request(options or FileOptions(), known, streamed=True)
+    single = {"--target": target, "--prediction": prediction, "--group": group}
+    lists = {"--score": scores, "--by": by}
+    request = Request(options or FileOptions(), expected([*single.values(), *scores, *by]), True)
     with open_grid(path, request) as grid:
         if grid.sparse:
-            raise TableError(
-                f"{grid.name}: LIBSVM text has no column of predictions. Give a table."
-            )
-        single = {"--target": target, "--prediction": prediction, "--group": group}
-        at = {
-            flag: [find_column(grid, flag, name)] if name else [] for flag, name in single.items()
-        }
-        at |= {
-            "--score": find_columns(grid, "--score", scores),
-            "--by": find_columns(grid, "--by", by),
-        }
+            raise TableError(f"{grid.name}: LIBSVM text has no predictions. Give a table.")
+        at = {flag: find_columns(grid, flag, names) for flag, names in lists.items()}
+        at |= {flag: [find_column(grid, flag, one)] if one else [] for flag, one in single.items()}
         if at["--target"][0] in at["--prediction"] + at["--score"]:
             raise TableError(f"{grid.name}: column {quote(target)} cannot be its own prediction.")
         columns = {flag: [grid.names[position] for position in found] for flag, found in at.items()}
@@ -84,11 +69,9 @@ def read_predictions(
         held = {flag: [_Held(converter, flag in as_numbers) for _ in at[flag]] for flag in at}
         outline = []  # the blocks without their cells, for the line numbers in messages
         for block in grid.blocks:
-            rows, lines = RawRows(grid, [block]), block.lines
-            is_run = lines[-1] - lines[0] == len(lines) - 1
-            outline.append(
-                Block([], block.origin, range(lines[0], lines[-1] + 1) if is_run else lines)
-            )
+            rows, lines = RawRows(grid, [block]), range(block.lines[0], block.lines[-1] + 1)
+            is_run = len(lines) == len(block.lines)
+            outline.append(Block([], block.origin, lines if is_run else block.lines))
             for flag in at:
                 for column, position in zip(held[flag], at[flag], strict=True):
                     column.add(rows.cells(position))
@@ -99,35 +82,35 @@ def read_predictions(
         return [column.take()[labelled] for column in held.pop(flag)]
 
     [y], [name] = whole("--target"), columns["--target"]
-    keep_na = not numeric and (
-        na_is_a_code(list(y.categories)) if classes is None else "NA" in list(classes)
-    )
-    if n_unlabelled := drop_unlabelled(rows, name, y, keep_na, missing, notices):
+    words = [] if numeric else list(y.categories)
+    keep_na = na_is_a_code(words) if classes is None else "NA" in list(classes)
+    if n_unlabelled := labels.drop_unlabelled(rows, name, y, keep_na, missing, notices):
         labelled = np.zeros(len(y), dtype=bool)
         labelled[rows.kept] = True
         y = y[labelled]
     numbers = np.column_stack(whole("--score")) if scores else None
     [predicted] = whole("--prediction") or [None]
+
+    def as_classes(written: Any, known: Any) -> pd.Categorical:
+        """The classes that words spell. Other words follow those, as they are written."""
+        find, words = labels.class_finder(known, exact_labels), list(written.categories)
+        others = np.array(words, dtype=object)
+        others[missing.among_text(words, keep_na=keep_na)] = None
+        names = [b if a is None else a for a, b in zip(map(find, words), others, strict=True)]
+        return labels.renamed(written, names, first=known)
+
     if not numeric:
-        y = without_unused(y)
+        y = labels.without_unused(y)
         if classes is None:
-            classes = merge_labels(y, exact_labels, notices)[0].categories
-        y = _as_classes(y, pd.Index(classes).tolist(), exact_labels, missing, keep_na)
-        if predicted is not None:
-            predicted = _as_classes(
-                predicted, y.categories.tolist(), exact_labels, missing, keep_na
-            )
-    [groups] = whole("--group") or [None]
+            classes = labels.merge_labels(y, exact_labels, notices)[0].categories
+        y = as_classes(y, pd.Index(classes).tolist())
+        predicted = as_classes(predicted, y.categories.tolist()) if prediction else None
+    named = labels.as_subgroups(dict(zip(columns["--by"], whole("--by"), strict=True)), missing)
+    groups = None
+    if group:
+        groups = labels.as_groups(rows, columns["--group"][0], whole("--group")[0], missing)
     return PredictionRows(
-        grid.name,
-        y,
-        predicted,
-        numbers,
-        as_subgroups(dict(zip(columns["--by"], whole("--by"), strict=True)), missing),
-        as_groups(rows, columns["--group"][0], groups, missing) if group else None,
-        columns,
-        notices,
-        n_unlabelled,
+        grid.name, y, predicted, numbers, named, groups, columns, notices, n_unlabelled
     )
 
 
@@ -162,15 +145,3 @@ class _Held:
         words = [cell if isinstance(cell, str) else spell_number(cell) for cell in self.codes]
         self.codes.clear()
         return pd.Categorical.from_codes(*merge_equal(values, words))
-
-
-def _as_classes(
-    words: pd.Categorical, classes: list[Any], exact: bool, missing: Missing, keep_na: bool
-) -> pd.Categorical:
-    """Return words as the classes that they spell. The others follow those, as they are written."""
-    find, texts = class_finder(classes, exact), list(words.categories)
-    names = [
-        label if (label := find(text)) is not None else None if is_missing else text
-        for text, is_missing in zip(texts, missing.among_text(texts, keep_na=keep_na), strict=True)
-    ]
-    return renamed(words, names, first=classes)

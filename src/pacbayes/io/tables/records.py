@@ -86,8 +86,7 @@ def to_grid(name: str, records: Iterator[Record], request: Request, delimiter: s
         needed = Counter(map(len, rows[start:])).most_common(1)[0][0]
         header = [""] * needed
     if delimiter is None:  # a sheet's rows end at their last value
-        header = header + [""] * (max(map(len, rows[start:])) - len(header))
-        needed = 0
+        header, needed = header + [""] * (max(map(len, rows[start:])) - len(header)), 0
     names, repeated = make_distinct(header)
 
     above = [0, *lines][start + has_header + n_notes]

@@ -64,23 +64,20 @@ class Source:
 
     def text_blocks(self, request: Request) -> Generator[str, None, None]:
         """Yield the text in blocks of whole lines. NULs, which pad some exports, become spaces."""
-        with reported_as_damage(self.name, "file"):
+        with reported_as_damage(self.name, "file"), ExitStack() as stack:
             try:
                 encoding = request.options.encoding or self._encoding(request)
                 self.file.seek(0)
                 text = io.TextIOWrapper(self.file, encoding)
-                with ExitStack() as stack:
-                    stack.callback(text.detach)  # the file stays open
-                    while block := text.read(_CHUNK):
-                        rest = text.readline(MAX_LINE_LENGTH)
-                        self._check_size(len(rest))
-                        # DOS programs end a file with \x1a.
-                        block = (block + rest).lstrip("\ufeff").rstrip("\x1a").replace("\0", " ")
-                        yield block if block.endswith("\n") else block + "\n"
+                stack.callback(text.detach)  # the file stays open
+                while block := text.read(_CHUNK):
+                    rest = text.readline(MAX_LINE_LENGTH)
+                    self._check_size(len(rest))
+                    # DOS programs end a file with \x1a.
+                    block = (block + rest).lstrip("\ufeff").rstrip("\x1a").replace("\0", " ")
+                    yield block if block.endswith("\n") else block + "\n"
             except LookupError as error:
-                raise TableError(
-                    f"--encoding {encoding!r} is not a known text encoding, such as cp1252."
-                ) from error
+                raise TableError(f"{encoding!r} is not a known text encoding.") from error
             except UnicodeError as error:
                 raise TableError(
                     f"{self.name}: this is not {encoding} text ({error}). Name its encoding with "
@@ -94,21 +91,21 @@ class Source:
         sample = chunk = self.file.read(_CHUNK)
         while chunk.isascii() and (chunk := self.file.read(_CHUNK)):
             self._check_size()
-        sample = chunk or sample
+        if chunk and chunk is not sample:
+            sample = sample[:4] + chunk  # the first bytes beyond ASCII decide
         while sample[-1:] > b"\x7f" and len(sample) < 2 * _CHUNK and (more := self.file.read(4)):
             sample += more  # so as not to end inside a character
         matches = charset_normalizer.from_bytes(
             sample, threshold=math.inf, cp_isolation=list(_ENCODINGS), preemptive_behaviour=False
         )
-        best = min(
-            matches, key=lambda m: ("\0" in str(m)[:2], _ENCODINGS[m.encoding]), default=None
-        )
-        if best and best.encoding == "cp1252":
+        ranked = sorted(matches, key=lambda m: ("\0" in str(m)[:2], _ENCODINGS[m.encoding], "\n" not in str(m)))
+        encoding = ranked[0].encoding if ranked else "utf-8"
+        if encoding == "cp1252":
             request.notice(
                 f"{self.name} is not UTF-8, so it was read as cp1252 (Western European Windows). "
                 "If letters look wrong, name its encoding with --encoding."
             )
-        return best.encoding if best else "utf-8"
+        return encoding
 
     def _check_size(self, line_length: int = 0) -> None:
         check_size(self.name, self.file.tell(), self.packed_size, streamed=self.streamed)

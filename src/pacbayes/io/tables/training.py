@@ -1,7 +1,6 @@
 """Reading a training file: the one time that its columns' kinds are decided."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,11 +19,8 @@ from pacbayes.io.tables.options import FileOptions, Request, Roles
 from pacbayes.io.tables.schema import Column, TableFormat
 from pacbayes.io.tables.values import Converter, settled
 
-# What pandas, Dask and R call an index that has no name. It can tell where a row stood in a file
-# that was sorted by label.
-_SAVED_INDEX = re.compile(
-    r"Unnamed: 0(\.\d+)*|__index_level_\d+__|__null_dask_index__|row[._]?names|\.\.\.1"
-)
+# What pandas, Dask and R call an unnamed index. It can tell a row's place in a sorted file.
+_SAVED_INDEX = re.compile(r"Unnamed: 0(\.\d+)*|__\w*index\w*__|row[._]?names|\.\.\.1")
 _CONVENTIONS = {"comma": ", decimal comma", "dmy": ", day first", "mdy": ", month first"}
 
 
@@ -51,8 +47,7 @@ class LabelledRows:
     @property
     def doubts(self) -> list[str]:
         """The notices that go on a certificate. Groups settle them."""
-        doubts: list[str] = [text for text in self.notices if isinstance(text, DependenceNotice)]
-        return doubts if self.groups is None else []
+        return [t for t in self.notices if isinstance(t, DependenceNotice) and self.groups is None]
 
     @property
     def remarks(self) -> list[str]:
@@ -87,9 +82,7 @@ def assign_roles(grid: Grid, roles: Roles, request: Request) -> dict[int, str]:
                 "Leave out --group, --by, --drop, --keep and --text."
             )
         if roles.target is not None:
-            request.notice(
-                f"{grid.name} is LIBSVM text, whose label comes first; --target is unused."
-            )
+            request.notice(f"{grid.name} is LIBSVM text, so --target is unused.")
         return {0: "--target"}
     if roles.target is None:
         raise TableError(
@@ -113,16 +106,8 @@ def assign_roles(grid: Grid, roles: Roles, request: Request) -> dict[int, str]:
     return flags
 
 
-def _decide_here(converter: Converter, rows: RawRows, position: int, **flags: bool) -> Decision:
-    return decide(converter, rows.cells(position), **flags)
-
-
 def read_rows(
-    rows: RawRows,
-    flags: dict[int, str],
-    roles: Roles,
-    request: Request,
-    decide_on: Callable[..., Decision] = _decide_here,
+    rows: RawRows, flags: dict[int, str], roles: Roles, request: Request, decide_on: Any = decide
 ) -> LabelledRows:
     """Return the table that the rows hold. A cluster decides on the columns in its own way."""
     grid, options, notices = rows.grid, request.options, request.notices
@@ -136,20 +121,16 @@ def read_rows(
             f"The header repeats {quote_some(sorted(grid.repeated))}, so repeats are numbered."
         )
     converter, target = Converter(request, grid.delimiter), next(iter(flags))
-    cells = rows.cells(target)
-    label = Column(cells.name, "label", na_is_text=na_is_a_code(cells.as_text[1]))
-    n_unlabelled = drop_unlabelled(
-        rows, label.name, cells.categorical, label.na_is_text, converter.missing, notices
-    )
-    labels = read_labels(rows.cells(target) if n_unlabelled else cells, roles.exact_labels, notices)
-
-    del cells  # with its code for each row
+    name, written = grid.names[target], rows.cells(target).categorical
+    keep_na = na_is_a_code(list(written.categories))
+    n_unlabelled = drop_unlabelled(rows, name, written, keep_na, converter.missing, notices)
+    y, spellings, account = read_labels(rows.cells(target), roles.exact_labels, notices)
     by = read_subgroups(rows, find_columns(grid, "--by", roles.by), converter.missing)
     groups, decisions = None, []
     for position, name in enumerate(grid.names):
         flag = flags.get(position)
         if flag == "--target":
-            decision = Decision(label, labels.account)
+            decision = Decision(Column(name, "label", na_is_text=keep_na), account)
         elif flag == "--group":
             groups = read_groups(rows.cells(position), converter.missing)
             decision = Decision(Column(name, "group"), f"the groups, {len(set(groups)):,} of them")
@@ -187,12 +168,10 @@ def read_rows(
         missing=options.missing,
         not_missing=options.not_missing,
         exact_labels=roles.exact_labels,
-        spellings=labels.spellings,
+        spellings=spellings,
         sparse_width=width,
         first_index=first,
         by=() if by is None else tuple(by),
         version=roles.version,
     )
-    return LabelledRows(
-        grid.name, X, labels.values, groups, record, notices, n_unlabelled, accounts, by
-    )
+    return LabelledRows(grid.name, X, y, groups, record, notices, n_unlabelled, accounts, by)

@@ -1,7 +1,6 @@
 """Turning a column's cells into values of a known kind, or saying which cell is at fault."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,13 +9,12 @@ import pandas as pd
 
 from pacbayes.data.columns import Kind, spelt_kind
 from pacbayes.data.spelling import TRUTH_VALUES, seconds_of
-from pacbayes.io.tables.cells import Cells, RawRows
+from pacbayes.io.tables.cells import Cells, RawRows, Reading, is_clearly_not
 from pacbayes.io.tables.dates import from_day_numbers, is_date, is_month, read_dates
 from pacbayes.io.tables.errors import TableError, quote
 from pacbayes.io.tables.missing import Missing
 from pacbayes.io.tables.numbers import is_number, read_numbers, read_plain
 from pacbayes.io.tables.options import DATE_ORDERS, DECIMAL_MARKS, Request
-from pacbayes.io.tables.reading import Reading, is_clearly_not
 from pacbayes.io.tables.schema import Column, TableFormat
 
 _WHOLE_WITH_POINT = re.compile(r"-?[0-9]+\.0")
@@ -130,17 +128,14 @@ class Converter:
         is_plain = not column.categorical and spelt_kind(distinct) == Kind.TEXT
         return pd.Series(distinct[codes], dtype=object if is_plain else "category")
 
-    def accept(
-        self, kind: str, cells: Cells, reading: Reading, remedy: str
-    ) -> np.ndarray | Callable[[], np.ndarray]:
+    def accept(self, kind: str, cells: Cells, reading: Reading, remedy: str) -> Any:
         """Return a column's values, or refuse it for a cell that was not read.
 
         For an ambiguous column, return a function to call once the others have been accepted.
         """
         if reading.foreign.any():
-            raise TableError(
-                cells.about(reading.foreign, f"{{cell}} is not a {kind}. {_MEND}{remedy}")
-            )
+            problem = f"{{cell}} is not a {kind}. {_MEND}{remedy}"
+            raise TableError(cells.about(reading.foreign, problem))
         if reading.unread.any():
             problem = f"{{cell}} is not written like the column's other {kind}s. Give them all one "
             raise TableError(cells.about(reading.unread, problem + _ONE_SPELLING[kind] + remedy))
@@ -168,10 +163,10 @@ class Converter:
 
     def as_in_training(self, rows: RawRows, columns: list[Column], at: list[int]) -> pd.DataFrame:
         """Return the columns at these positions, each read as the kind that it had in training."""
-        read = {c.name: self.as_known(c, rows.cells(p)) for c, p in zip(columns, at, strict=True)}
+        read = {c.name: self._as_known(c, rows.cells(p)) for c, p in zip(columns, at, strict=True)}
         return pd.DataFrame({name: settled(values) for name, values in read.items()})
 
-    def as_known(self, column: Column, cells: Cells) -> Any:
+    def _as_known(self, column: Column, cells: Cells) -> Any:
         """Return what `accept` does, for a column whose kind is known."""
         if column.kind == "text":
             return self.texts(column, cells)

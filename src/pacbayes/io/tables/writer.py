@@ -1,11 +1,9 @@
 """Writing predictions in the format that a name's ending implies. Text never becomes a formula."""
 
-import bz2
 import csv
 import gzip
 import io
 import json
-import lzma
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
@@ -23,15 +21,9 @@ Columns = Mapping[str, Any]  # each a sequence of texts, or an array of floats
 _FORMULA_START = tuple("=+-@\t\r＝＋－＠")
 _HARMLESS = re.compile(r"[+-]+|[+-](\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 _MAX_SHEET_ROWS, _MAX_SHEET_CELL = 2**20, 32_767
-_ENDINGS = re.compile(r"(?:\.(?!(?:gz|bz2|xz)$)([a-z][a-z0-9]{0,7}))?(?:\.(gz|bz2|xz))?$")
+_ENDINGS = re.compile(r"(?:\.(?!gz$)([a-z][a-z0-9]{0,7}))?(?:\.(gz))?$")
 _TEXT = ("", "csv", "txt", "dat", "out", "tmp", "tsv", "json", "jsonl", "ndjson")
 _MODULES = {"xlsx": "openpyxl", "parquet": "pyarrow.parquet"}
-_PACKERS: dict[str, Any] = {
-    "": nullcontext,
-    "gz": lambda stream: gzip.GzipFile("", "wb", 6, stream, mtime=0),
-    "bz2": lambda stream: bz2.open(stream, "wb"),  # noqa: SIM115
-    "xz": lambda stream: lzma.open(stream, "wb"),  # noqa: SIM115
-}
 
 
 def defuse(text: str) -> str:
@@ -58,7 +50,8 @@ def write_table(stream: IO[bytes], name: str, batches: Iterable[Columns]) -> int
     ending, packing = check_format(name)
     first = next(batches := iter(batches))
     header, batches = list(first), chain([first], batches)
-    with _PACKERS[packing](stream) as file:
+    output: Any = gzip.GzipFile("", "wb", 6, stream, mtime=0) if packing else nullcontext(stream)
+    with output as file:
         if ending == "xlsx":
             _write_workbook(file, name, chain([header], _rows(batches)))
         elif ending == "parquet":
@@ -66,11 +59,8 @@ def write_table(stream: IO[bytes], name: str, batches: Iterable[Columns]) -> int
         elif "json" in ending:
             _write_json(file, header, _rows(batches), as_list=ending == "json")
         else:
-            titles, delimiter = (
-                {title: [title] for title in header},
-                "\t" if ending == "tsv" else ",",
-            )
-            return sum(_write_text(file, batch, delimiter) for batch in chain([titles], batches))
+            batches = chain([{title: [title] for title in header}], batches)
+            return sum(_write_text(file, b, "\t" if ending == "tsv" else ",") for b in batches)
     return 0
 
 
@@ -146,11 +136,7 @@ def _write_parquet(stream: IO[bytes], first: Columns, batches: Iterator[Columns]
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    types = {
-        key: pa.float64() if _is_numbers(cells) else pa.string() for key, cells in first.items()
-    }
-    with pq.ParquetWriter(stream, schema := pa.schema(types)) as writer:
+    schema = pa.schema({k: pa.float64() if _is_numbers(c) else "string" for k, c in first.items()})
+    with pq.ParquetWriter(stream, schema) as writer:
         for batch in batches:
-            writer.write_table(
-                pa.table({key: _cells(cells) for key, cells in batch.items()}, schema)
-            )
+            writer.write_table(pa.table(list(map(_cells, batch.values())), schema=schema))

@@ -98,7 +98,9 @@ class Source:
         matches = charset_normalizer.from_bytes(
             sample, threshold=math.inf, cp_isolation=list(_ENCODINGS), preemptive_behaviour=False
         )
-        ranked = sorted(matches, key=lambda m: ("\0" in str(m)[:2], _ENCODINGS[m.encoding], "\n" not in str(m)))
+        ranked = sorted(
+            matches, key=lambda m: ("\0" in str(m)[:2], _ENCODINGS[m.encoding], "\n" not in str(m))
+        )
         encoding = ranked[0].encoding if ranked else "utf-8"
         if encoding == "cp1252":
             request.notice(

@@ -17,7 +17,12 @@ from pacbayes.features.kernels import RBFKernel
 from pacbayes.methods.blend.calibration import blend_weights, calibrate, calibrate_with_offsets
 from pacbayes.methods.blend.effort import EFFORTS, Effort
 from pacbayes.methods.blend.examples import Examples, Member, Tuned, by_folds
-from pacbayes.methods.blend.least_squares import KernelRidge, tune_kernel, tune_linear, tune_on_landmarks
+from pacbayes.methods.blend.least_squares import (
+    KernelRidge,
+    tune_kernel,
+    tune_linear,
+    tune_on_landmarks,
+)
 from pacbayes.methods.blend.tree_ensembles import Boosting, Forest
 from pacbayes.predictors.blend import Blend, Constant, ScoringPredictor, to_probabilities
 from pacbayes.predictors.scorers import LaplacianKernel, Scorer

@@ -235,6 +235,11 @@ def test_a_refused_batch_changes_nothing(certificate, message):
     assert monitor.to_json() == before
 
 
+def test_predictions_in_another_order_than_their_labels_get_a_warning(certificate):
+    with pytest.warns(CertificateWarning, match="order"):
+        Monitor(certificate).update(pd.Series(Y), pd.Series(PREDICTIONS)[::-1])
+
+
 def test_a_new_id_vouches_for_a_batch(certificate):
     monitor = Monitor(certificate).update(Y, PREDICTIONS).update(Y, PREDICTIONS, batch_id=2)
     assert monitor.n_rows == 4000
@@ -292,5 +297,6 @@ def test_the_one_off_test_is_the_exact_binomial_one_at_its_share():
 def test_the_one_off_test_says_what_it_could_not_check():
     certificate = certify_predictions(*rows(3000), by=np.arange(3000) % 2)
     found = check_against(certificate, *rows(500, seed=1))
-    assert (len(found.to_dict()["checked"]), str(found).count("Not checked")) == (1, 2)
+    assert len(found.to_dict()["checked"]) == 1
+    assert "(subgroup = 0) and 1 more of its kind, since it needs" in str(found)
     assert check_against(certificate, *rows(4), groups=[1, 1, 2, 2]).contradicted is None

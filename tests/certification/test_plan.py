@@ -119,6 +119,7 @@ def test_large_plans_are_exact_too():
         ("error <= 0.1", {"expected": 0.2}, "does not beat"),
         ("error <= 0", {"expected": 0}, "no number of rows"),
         ("recall >= 0", {}, "every model meets"),
+        ("error <= 1e-12", {"n": 10}, "more than 1,000,000,000"),
         ("recall >= 0.949999999", {}, "more than 1,000,000,000"),
         ("roc_auc >= 0.9", {}, "pilot"),
         ("balanced_accuracy >= 0.9", {}, "only a rate"),

@@ -67,6 +67,12 @@ def test_an_alarm_exits_1_names_the_guarantee_and_stays(certify):
     assert json.loads(run("monitor", "cert.json", *STATE, "--json", status=1).stdout) == found
 
 
+def test_the_certified_file_gets_a_notice(certify):
+    certify(*COLUMNS)
+    assert "was made from" in monitor(batch(2000)[::-1]).stderr
+    assert "was made from" not in monitor(batch(2000, seed=1)).stderr
+
+
 def test_python_and_the_command_agree(certify):
     certify(*COLUMNS)
     rows = batch(300, seed=1)
@@ -125,6 +131,15 @@ def test_scores_alone_serve_a_threshold_also_with_one_class(certify):
     monitor(batch(100, seed=2).assign(truth="sick", score=0.01), status=1)
 
 
+def test_a_new_class_among_numbered_ones_counts(certify):
+    rows = batch(1000).replace({"sick": "1", "well": "0"})
+    rows.to_csv("numbered.csv", index=False)
+    run("certify", "numbered.csv", *COLUMNS, "-o", "cert.json")
+    result = monitor(pd.DataFrame({"truth": [2, 2, 0, 1], "guess": [2, 1, 0, 2]}), "--json")
+    assert "no class '2'" in result.stderr
+    assert json.loads(result.stdout)["watched"][0]["observed"] == 0.5
+
+
 def test_a_certificate_from_python_needs_its_columns_named(certify):
     rows = batch(1000)
     Path("cert.json").write_text(pacbayes.certify_predictions(rows.truth, rows.guess).to_json())
@@ -133,6 +148,7 @@ def test_a_certificate_from_python_needs_its_columns_named(certify):
 
 
 def test_a_model_predicts_for_itself(folder):
+    assert "made from" in run("monitor", "model.pbm", "train.csv", "--state", "other.json").stderr
     run("monitor", "model.pbm", "test.csv", *STATE)
     pd.read_csv("test.csv").iloc[::-1].to_parquet("again.parquet")
     assert "counted already" in refused("monitor", "model.pbm", "again.parquet", *STATE)
@@ -177,7 +193,7 @@ def test_two_runs_at_once_lose_nothing(certify):
 
 def test_plan():
     flags = ("plan", "--require", "recall>=0.9", "--expected")
-    assert "Label 263 positives" in run(*flags, 0.95).stdout
+    assert "You need 263 positives" in run(*flags, 0.95).stdout
     found = json.loads(run(*flags, "95%", "--prevalence", "4%", "--json").stdout)
     assert found == pacbayes.plan("recall >= 0.9", expected=0.95, prevalence=0.04).to_dict()
     assert (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,11 +11,13 @@ import numpy as np
 import pandas as pd
 
 from pacbayes.certificate import Certificate
+from pacbayes.certification.circumstances import order_notices
+from pacbayes.certification.findings import confusion
 from pacbayes.certification.predictions import one_column, read_labels, read_outcomes
 from pacbayes.certification.request import Questions, Request
 from pacbayes.certification.watches import Watch
 from pacbayes.data.columns import as_text
-from pacbayes.data.labels import class_indices, factorized, number_groups
+from pacbayes.data.labels import baseline_error, class_indices, factorized, number_groups
 from pacbayes.data.shuffle import mix, shuffle_key, shuffled_draws
 from pacbayes.data.subgroups import make_subgroups
 from pacbayes.data.survey import hash_texts
@@ -69,7 +72,8 @@ class Batch:
         abstains: Any,
     ) -> None:
         self.certificate = certificate
-        self.notices: list[str] = []
+        given = {"predictions": predictions, "scores": scores, "by": by, "groups": groups}
+        self.notices = list(order_notices(None, y, **given, abstains=abstains))
         self._request = certificate.request or {}
         self._subgroups: dict[tuple[str, ...], int] = {}
         if np.shape(y)[:1] in ((), (0,)):
@@ -96,7 +100,9 @@ class Batch:
         if is_regression(certificate):
             labels = read_labels(y, asked, None)[1]
             return read_outcomes(Questions(asked, None, None, 0.5), labels, predictions, None)
-        found, codes = read_labels(y, Request.parse(), None)
+        codes, found = factorized(one_column(y, None, "y"))  # a new label may be of another type
+        if (codes < 0).any():
+            raise ValueError(f"y has no label in row {codes.argmin()}; leave out rows without one")
         classes = classes_of(certificate)
         classes = found if classes is None else classes
         places = class_indices(found, classes)
@@ -160,6 +166,18 @@ class Batch:
         for part in (*parts, rows.answered):
             hashes = hashes if part is None else mix(hashes + part.astype(np.uint64))
         return hashes
+
+    def looks_certified(self) -> bool:
+        """Whether these rows have the counts of those that the certificate was made from."""
+        certificate, rows = self.certificate, self.outcomes
+        if rows.classes is None or len(rows) != certificate.n_rows:
+            return False
+        counts, stated = confusion(rows, optimistic=False), certificate.confusion
+        if certificate.n_certified == len(rows) and counts is not None and stated is not None:
+            return counts.cells == stated.cells
+        groups = None if self.groups is None else pd.factorize(self.groups)[0]
+        guessing = baseline_error(rows.labels, groups, certificate.shuffle_version)
+        return math.isclose(guessing, certificate.baseline_error or 0.0)
 
     def lack(self, watch: Watch) -> str | None:
         """What these rows lack for a guarantee to be tested on them, if anything."""

@@ -12,7 +12,7 @@ from pacbayes import bounds
 from pacbayes._core import checks
 from pacbayes.certificate import Certificate
 from pacbayes.certification.batches import Batch
-from pacbayes.certification.watches import Watch, describe, identify, watches_of
+from pacbayes.certification.watches import Watch, describe, identify, watches_of, with_reasons
 from pacbayes.claims import Guarantee, divided
 from pacbayes.metrics._base import Mean
 
@@ -73,10 +73,8 @@ class Finding:
             f"n = {n:,}"
             for watch, n, loss, _ in shown
         ]
-        unchecked = [
-            f"Not checked: {describe(self.certificate, guarantee)}, since {reason}."
-            for guarantee, reason in self.unchecked
-        ]
+        reasons = with_reasons(self.certificate, self.unchecked)
+        unchecked = [f"Not checked: {text}" for text in reasons]
         lines = [verdict]
         for items in (found, unchecked):
             rest = len(items) - _MOST_LISTED

@@ -11,7 +11,7 @@ from typing import Any
 from pacbayes import summary
 from pacbayes.bounds._monitoring import Wealth
 from pacbayes.certificate import Certificate
-from pacbayes.certification.watches import Watch, describe, identify
+from pacbayes.certification.watches import Watch, describe, identify, with_reasons
 from pacbayes.claims import Guarantee
 
 _MOST_NAMED = 3
@@ -126,7 +126,7 @@ class Status:
         ]
 
     def not_watched(self) -> list[str]:
-        return [f"{describe(self.certificate, g)}, since {why}." for g, why in self.unwatched]
+        return with_reasons(self.certificate, self.unwatched)
 
     def to_dict(self) -> dict[str, Any]:
         watched = []

@@ -103,15 +103,15 @@ class Plan:
                 lines.append(f"'{self.requirement}' passes with a probability of {probability}.")
         else:
             lines.append(
-                f"Label {size}. {given} '{self.requirement}' then passes {sure} with a "
+                f"You need {size}. {given} '{self.requirement}' then passes {sure} with a "
                 f"probability of at least {power}, as it does on any more."
             )
         if self.most_misses is not None:
             lines.append(f"It passes if at most {self.most_misses:,} of them go against it.")
         if counted.argument and self.n is not None and self.n_rows is not None:
             lines.append(
-                f"Among rows drawn at random, of which {(self.share or 0) * 100:.6g}% count, label "
-                f"{self.n_rows:,}. This allows for drawing fewer {counted.words} than expected."
+                f"Label {self.n_rows:,} rows, drawn at random. That allows for bad luck in how "
+                f"many of them count, if {(self.share or 0) * 100:.6g}% or more of all rows do."
             )
         elif counted.argument and self.n_rows is None and not self.rows_were_given:
             what = "positive" if counted.argument == "prevalence" else "flagged"
@@ -119,7 +119,7 @@ class Plan:
                 f"For the number of rows in all, give the share that is {what}, in "
                 f"{_argument_text(counted.argument)}."
             )
-        return "\n".join(textwrap.fill(line, 100) for line in lines)
+        return "\n".join(textwrap.fill(line, 100, break_on_hyphens=False) for line in lines)
 
 
 def _argument_text(name: str) -> str:
@@ -217,6 +217,8 @@ def plan(
     counted, test = _counted_by(parsed.metric), Power(parsed, float(expected), float(delta))
     share = 1.0 if counted.argument is None else shares[counted.argument]
     share = 1 - share if share is not None and counted.complement else share
+    if test.limit < 1 / MOST_ROWS:
+        raise ValueError(f"'{parsed}' would take more than {MOST_ROWS:,} rows")
     if not given:
         if test.rate >= test.limit:
             raise ValueError(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -81,6 +81,19 @@ def describe(certificate: Certificate, guarantee: Guarantee) -> str:
     rows = summary.rows_text(certificate, guarantee).removeprefix("all").removeprefix(", ")
     text = f"{summary.metric_text(guarantee)} {summary.bound_text(guarantee)}"
     return f"{text} ({rows})" if rows else text
+
+
+def with_reasons(certificate: Certificate, left_out: Sequence[tuple[Guarantee, str]]) -> list[str]:
+    """A sentence for each metric and reason for which guarantees are left out."""
+    alike: dict[tuple[str, str], list[Guarantee]] = {}
+    for guarantee, reason in left_out:
+        alike.setdefault((guarantee.metric, reason), []).append(guarantee)
+    return [
+        describe(certificate, first)
+        + f" and {len(more):,} more of its kind" * bool(more)
+        + f", since {reason}."
+        for (_, reason), (first, *more) in alike.items()
+    ]
 
 
 def identify(certificate: Certificate, guarantee: Guarantee) -> dict[str, Any]:

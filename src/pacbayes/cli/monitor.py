@@ -29,6 +29,10 @@ if TYPE_CHECKING:
     from pacbayes.io.tables import FileOptions
 
 _ALPHA = 0.05
+_LOOKS_CERTIFIED = (
+    "This batch has the size and the counts of the file that the certificate was made from. If it "
+    "is that file, it says nothing of new rows, and delays an alarm."
+)
 
 
 @click.command(cls=TableCommand, short_help="Watch a certificate on batches of new labelled rows.")
@@ -125,7 +129,7 @@ def monitor(
             _write_report(watching, report)  # first, so that a run that fails has counted nothing
             with writing(state), atomic_write(state) as stream:
                 stream.write(f"{watching.to_json()}\n".encode())
-        printing.notices(notices)
+        printing.notices(notices + [_LOOKS_CERTIFIED] * rows.batch.looks_certified())
         printing.status(f"{'Started a new monitor in' if is_new else 'Updated'} {state}.")
     if report:
         printing.status(f"Wrote the report to {report}.")

@@ -38,7 +38,11 @@ def _plot(status: Status) -> dict[str, Any]:
                 "name": describe(status.certificate, watch.guarantee),
                 "points": [(0, height(1)), *points.values()],
                 "alarm": points.get(tally.alarm_batch or 0),
-                "rank": (tally.alarm_batch or math.inf, -tally.wealth.total),
+                "rank": (
+                    tally.alarm_batch or math.inf,
+                    -max(1.0, tally.wealth.total),
+                    watch.guarantee.subgroup is not None,
+                ),
             }
         )
     lines.sort(key=lambda line: line["rank"])

@@ -168,9 +168,12 @@ def main(arguments: list[str] | None = None) -> int:
     for requirement, (given, _) in PLANS.items():
         planned, passed = passes(requirement, options.plans)
         failed |= too_many(options.plans - passed, options.plans, 1 - planned.power)
-        figures = [planned.n, planned.n_rows, planned.power, f"{passed / options.plans:.3f}"]
-        rows.append([requirement, given["expected"], planned.share, *figures])
-    print(markdown(["Requirement", "Expected", "Counted", "n", "n_rows", "Power", "Passed"], rows))
+        exact = plan(requirement, **given, n_rows=planned.n_rows).probability
+        shares = [f"{share:.3f}" for share in (exact, passed / options.plans)]
+        rows.append([requirement, given["expected"], planned.share, planned.n_rows, planned.power])
+        rows[-1] += shares
+    header = ["Requirement", "Expected", "Share counted", "n_rows", "Power", "Computed", "Passed"]
+    print(markdown(header, rows))
     return int(failed)
 
 

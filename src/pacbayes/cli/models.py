@@ -81,7 +81,7 @@ class SavedModel:
             return outputs | {"probabilities": predictor.shares}
         raise BadInput(
             f"{self.path}: a {self.contents.kind} model gives no probabilities. Leave out "
-            "--probabilities, or fit with --method holdout, pick-to-learn or ensemble."
+            "--probabilities, or fit with a method other than the pbgd ones."
         )
 
     def apply(self, outputs: Outputs, X: Any) -> dict[str, np.ndarray]:

@@ -39,7 +39,7 @@ Columns = dict[str, Any]  # each a list of texts, or an array of numbers
 @click.option(
     "--probabilities",
     is_flag=True,
-    help="Add a column for each class. The certificate is about the labels, not these.",
+    help="Add each class's probability, in a column of its own.",
 )
 @jobs_option
 @json_option

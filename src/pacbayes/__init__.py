@@ -1,4 +1,4 @@
-"""Classifiers that come with a guarantee on their error."""
+"""Guarantees on a model's error, recall and other metrics, which someone else can re-check."""
 
 from __future__ import annotations
 

@@ -82,7 +82,8 @@ SENTENCES = {
     "away: {columns}. If it is a row number, or is filled in after the outcome, new rows will not "
     "be like these; leave it out.",
     "class-mostly-missed": "The model misses most rows of a class: {classes}. A low overall error "
-    "hides that. To set a class's recall, use require= and positive= (--require, --positive).",
+    "hides that; only a guarantee on the class's recall covers it (require= or metrics=, "
+    "--require or --metric).",
     # Notices about predictions
     "missing-predictions": "The prediction is missing in {rows} of the rows, which count as wrong.",
     "missing-scores": "A score is missing in {rows} of the rows, which count as wrong.",

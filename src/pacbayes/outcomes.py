@@ -79,9 +79,14 @@ class Outcomes:
         """The outcomes if a score of `threshold` flags `positive`, or without one, is answered."""
         if positive is None:
             return dataclasses.replace(self, answered=confidence(self.scores) >= threshold)
-        for label in range(self.n_classes) if self.n_classes > 2 else [positive]:
-            self.scores_of(label)
+        self.scores_of(positive)
+        if 2 < self.n_classes != len(self.scores):
+            raise ValueError(
+                "with more than two classes a threshold needs a column of scores for each; or "
+                "label the rows as the positive class and the rest"
+            )
         predictions = classes_at(self.scores, threshold, positive)
+        predictions[predictions >= self.n_classes] = NO_CLASS  # the rows have only this class
         return dataclasses.replace(self, predictions=predictions)
 
 

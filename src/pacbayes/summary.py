@@ -92,7 +92,9 @@ def metric_text(guarantee: Guarantee) -> str:
 def rows_text(certificate: Certificate, guarantee: Guarantee) -> str:
     """The rows that a guarantee is about, such as "site = north"."""
     values, text = guarantee.subgroup, "all"
-    if values is not None:
+    if guarantee.theorem == "gap":
+        text = f"between values of {', '.join(certificate.by)}"
+    elif values is not None:
         values = values if isinstance(values, tuple) else (values,)
         pairs = zip(certificate.by, values, strict=False)
         text = ", ".join(f"{column} = {value}" for column, value in pairs)
@@ -145,6 +147,7 @@ def guarantee_sentence(certificate: Certificate) -> str:
         return f"NOT PASSED: {cause}, so no requirement is guaranteed."
     if not is_plain(certificate) and len(certificate.guarantees) == 1:
         (only,) = certificate.guarantees
+        rows += f", {rows_text(certificate, only)}" * (only.theorem == "gap")
         return f"With {sure}, this model's {metric_text(only)} is {bound_text(only)} on {rows}."
     if not is_plain(certificate) or certificate.bound is None:
         count = len(certificate.guarantees)

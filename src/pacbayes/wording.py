@@ -31,6 +31,8 @@ SENTENCES = {
     "random draw.",
     "subgroups-fixed": "The columns that define the subgroups, and their sets of values, count as "
     "fixed beforehand. A subgroup with no row here has no guarantee of its own.",
+    "classes-fixed": "The classes are {classes}, and count as fixed beforehand. Any other has no "
+    "guarantee, and is in no mean over the classes; classes= (--classes) can name more.",
     "known-by-outputs": "The model is the one that gave these outputs: its fingerprint covers what "
     "it predicted on the certified rows, and not how.",
     "opaque-rows": "The rows came in a container that cannot be read here, so the data fingerprint "
@@ -90,6 +92,10 @@ SENTENCES = {
     "unknown-predictions": "In {rows} of the rows {model} predicts something that is none of the "
     "labels, such as {example}, and they count as wrong. The labels are {labels}: check that both "
     "are spelt and numbered alike.",
+    "scores-reversed": "Rows of the class {label} score lower than the others, so these may be "
+    "another class's scores. The guarantees are about the scores as they were given.",
+    "abstentions-count": "This model may abstain, and here those rows count like the others. For "
+    "the rows that it answers, add 'answered' to the metrics.",
     "columns-reordered": "X has the columns that {model} was fitted on in another order: {now} "
     "stands where {then} stood. Unless the model goes by their names, put them back.",
     # Notices about users' own objects

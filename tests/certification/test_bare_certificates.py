@@ -8,6 +8,7 @@ from pacbayes import (
     PBGD1,
     Certificate,
     CertifiedClassifier,
+    Monitor,
     certify,
     certify_predictions,
     verify,
@@ -150,3 +151,23 @@ def test_sentences_may_be_reworded(monkeypatch):
     certificate = Certificate.from_json(text)
     assert certificate.assumptions[0] == "Rows are i.i.d."
     assert verify(certificate, PREDICTED, Y)
+
+
+def test_given_scores_never_stand_in_for_the_model():
+    certificate = certify_predictions(Y, scores=SCORES, require="recall >= 0.5", positive="fraud")
+    other = LogisticRegression(C=1e-3).fit(X, Y)
+    assert not verify(certificate, X, Y, model=other, scores=SCORES)
+
+
+def test_labels_of_another_type_than_their_classes_verify():
+    y, predicted = Y == "fraud", PREDICTED == "fraud"
+    assert verify(certify_predictions(y, predicted, classes=[0, 1]), predicted, y)
+
+
+def test_dask_columns_certify_verify_and_are_monitored():
+    dd = pytest.importorskip("dask.dataframe")
+    frame = dd.from_pandas(X.assign(y=Y, predicted=PREDICTED, site=SITE), npartitions=3)
+    certificate = certify_predictions(frame.y, frame.predicted, by=frame.site)
+    assert certificate.guarantees == certify_predictions(Y, PREDICTED, by=SITE).guarantees
+    assert verify(certificate, frame.predicted, frame.y, by=frame.site)
+    assert not Monitor(certificate).update(frame.y, frame.predicted, by=frame.site).alarm

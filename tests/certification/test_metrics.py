@@ -124,6 +124,11 @@ def test_costs_come_in_many_forms_and_survive_as_text(costs):
     assert only(Y, PREDICTED, metrics=str(Cost(costs))) == guarantee
 
 
+def test_an_array_of_costs_is_in_scikit_learn_s_order():
+    costs = Cost([[0, 0, 0], [7, 0, 0], [1, 0, 0]])  # the rows are "1", "10" and "2"
+    assert only(["1", "2", "10", "10"], ["1"] * 4, metrics=costs).observed == 15 / 4
+
+
 def test_a_mean_is_bounded_in_shuffled_order():
     y, predicted = np.zeros(1000, int), np.repeat([0, 1], [900, 100])
     loss = Loss(lambda y, predicted: abs(y - predicted), name="off")
@@ -137,6 +142,7 @@ def test_a_regression_gets_shares_quantiles_and_its_own_loss():
     assert only(y[:58], y[:58], metrics="error_quantile(95%)").bound == np.inf
     loss = Loss(lambda y, predicted: abs(y - predicted), high=200)
     assert only(y, y + errors, metrics=loss).observed == 100.5
+    assert only(np.arange(200), np.arange(200) + errors, metrics=loss).observed == 100.5
     model = LinearRegression().fit(y[:, None], y)
     certificate = certify(model, y[:, None], y, require="within(0.01) >= 0.9")
     assert (certificate.passed, certificate.bound, certificate.baseline_error) == (True, None, None)
@@ -241,6 +247,9 @@ def test_a_requirement_must_hold_in_every_subgroup():
         ({"metrics": "recal"}, "did you mean 'recall'"),
         ({"metrics": "within"}, r"within\(5000\)"),
         ({"metrics": reference.f1_score}, "Loss"),
+        ({"metrics": "within(5%)"}, "own units"),
+        ({"require": "error_quantile(0.9) <= 5%"}, "own units"),
+        ({"metrics": ["error", Loss(lambda y, p: y != p, name="error")]}, "give each a name"),
         ({"metrics": "roc_auc"}, "no scores"),
         ({"metrics": "gap(recall)"}, "two or more subgroups"),
         ({"metrics": ["error", "within(1)"]}, "must hold numbers"),

@@ -223,3 +223,71 @@ def test_a_fit_shows_a_class_that_it_misses():
     assert "not guaranteed:" in str(certificate)
     picked = CertifiedClassifier(LogisticRegression(), method="pick-to-learn", random_state=0)
     assert "optimistic" in str(picked.fit(X, Y).certificate_)
+
+
+def test_a_class_that_the_sample_missed_still_counts():
+    model = DummyClassifier().fit([[0]] * 3, ["ok", "ok", "fraud"])
+    y = ["ok"] * 200
+    certificate = certify(model, X, y, metrics="balanced_accuracy", require="recall >= 0.9")
+    assert (certificate.passed, certificate.guarantees[0].bound < 0.5) == (False, True)
+    assert verify(certificate, y, y)
+    with pytest.raises(ValueError, match="only one class"):
+        certify_predictions(y, y, require="recall >= 0.9")
+    assert "The classes are '0', '1'" in " ".join(
+        certify_predictions(Y, Y, metrics="f1").assumptions
+    )
+
+
+@pytest.mark.parametrize("tie", [0.4, 0.0, -3.0])
+def test_a_threshold_above_a_tie_survives_float32(tie):
+    scores = np.repeat(np.float32([tie - 1, tie, tie + 0.5]), [200, 200, 100])
+    y = np.arange(500) >= 400
+    threshold = certify_predictions(
+        y, scores=scores, require="fpr <= 0.05", positive=True
+    ).threshold
+    assert ((scores >= np.float32(threshold)) == y).all()
+
+
+def test_columns_of_scores_go_by_their_names():
+    rows, y = rare_class()
+    p = 1 / (1 + np.exp(-rows.amount.to_numpy()))
+    terms = {"require": "recall >= 0.9", "positive": "fraud"}
+    right = certify_predictions(y, scores=p, **terms).threshold
+    assert certify_predictions(y, scores={"p_OK": 1 - p, "p_Fraud": p}, **terms).threshold == right
+    for scores, more in (
+        ({"a": 1 - p, "b": p}, {}),
+        ({"ok": 1 - p}, {}),
+        (np.c_[1 - p, p], {"classes": ["ok", "fraud"]}),
+    ):
+        with pytest.raises(ValueError, match="scores"):
+            certify_predictions(y, scores=scores, **terms, **more)
+    with pytest.warns(CertificateWarning, match="another class's scores"):
+        certify_predictions(y, scores=1 - p, **terms)
+    positives = y == "fraud"
+    assert certify_predictions(y[positives], scores=p[positives], **terms).threshold == right
+
+
+def test_an_unknown_prediction_helps_no_bound():
+    y, terms = np.where(Y, "yes", "no"), {"positive": "yes"}
+    with pytest.warns(CertificateWarning, match="'Yes'"):
+        certificate = certify_predictions(
+            y, np.where(Y, "Yes", "no"), metrics="selection_rate", **terms
+        )
+    assert [g.observed for g in certificate.guarantees] == [0, Y.mean()]
+    with pytest.raises(ValueError, match="abstains"):
+        certify_predictions(y, y, require="coverage >= 99%")
+
+
+def test_a_gap_alone_moves_no_threshold_and_names_its_subgroups():
+    site = pd.Series(np.arange(200) % 2, name="site")
+    model = CertifiedClassifier(
+        GaussianNB(), require="gap(recall) <= 0.6", positive=1, random_state=0
+    )
+    assert model.fit(X, Y, by=site).threshold_ is None
+    assert "between values of site" in str(model.certificate_)
+    assert model.certificate_.request["subgroups"] == [0, 1]
+
+
+def test_rows_that_are_no_table_keep_their_fingerprint_in_another_layout():
+    images, model = X.reshape(200, 2, 2), Function(lambda rows: rows[:, 0, 1] > 1.5)
+    assert verify(certify(model, images, Y), np.asfortranarray(images), Y, model=model)

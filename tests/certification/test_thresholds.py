@@ -51,6 +51,7 @@ def test_the_worst_subgroup_sets_the_threshold():
     assert together.threshold == min(each.threshold for each in alone)
 
 
+@pytest.mark.filterwarnings("ignore:Rows of the class")
 def test_testing_stops_at_the_first_failure():
     """Precision is high at the top, low below, and high again lower down."""
     rng = np.random.default_rng(0)

@@ -17,6 +17,7 @@ from pacbayes.certification.predictions import one_column, read_labels, read_out
 from pacbayes.certification.request import Questions, Request
 from pacbayes.certification.watches import Watch
 from pacbayes.data.columns import as_text
+from pacbayes.data.dask import open_aligned, to_memory
 from pacbayes.data.labels import baseline_error, class_indices, factorized, number_groups
 from pacbayes.data.shuffle import mix, shuffle_key, shuffled_draws
 from pacbayes.data.subgroups import make_subgroups
@@ -74,6 +75,8 @@ class Batch:
         self.certificate = certificate
         given = {"predictions": predictions, "scores": scores, "by": by, "groups": groups}
         self.notices = list(order_notices(None, y, **given, abstains=abstains))
+        y, per_row = open_aligned(to_memory, y, fetch=True, **given, abstains=abstains)
+        predictions, scores, by, groups, abstains = per_row
         self._request = certificate.request or {}
         self._subgroups: dict[tuple[str, ...], int] = {}
         if np.shape(y)[:1] in ((), (0,)):

@@ -14,7 +14,7 @@ from pacbayes.certificate import Certificate, CertificateWarning, declared
 from pacbayes.certification.circumstances import order_notices
 from pacbayes.certification.integrity import state_fingerprint
 from pacbayes.certification.model import ModelState
-from pacbayes.certification.predictions import prediction_notices
+from pacbayes.certification.predictions import prediction_notices, score_names
 from pacbayes.certification.request import Request
 from pacbayes.certification.unseen_rows import (
     TEST_SET,
@@ -139,6 +139,14 @@ def certify_predictions(
     fields = file_fields(name, model_file)
     given = {"predictions": predictions, "scores": scores, "by": by, "groups": groups}
     y, (predictions, scores, by, groups) = open_aligned(to_memory, y, fetch=True, **given)
+    is_bare_matrix = (
+        np.ndim(scores) == 2 and np.shape(scores)[1] > 1 and not len(score_names(scores))
+    )
+    if is_bare_matrix and classes is not None and list(classes) != sorted(classes):
+        raise ValueError(
+            "the columns of scores could be in sorted order or in that of classes; sort both, or "
+            "pass a DataFrame whose columns name the classes"
+        )
     certificate = certificate_of_predictions(terms, y, predictions, scores, by, groups)
     notices = order_notices(None, y, predictions=predictions, scores=scores, by=by, groups=groups)
     return _announced(declared(certificate, notices, **fields))
@@ -163,9 +171,7 @@ def run_model(
     """`run_models` for one, which the origin then identifies."""
     rows, (outcomes,), origin = run_models(terms, {"the model": model}, X, y, by, groups)
     origin = dataclasses.replace(origin, predictor=f"your {type(model).__name__}")
-    if isinstance(
-        state := vars(model).get("_fitted") if hasattr(model, "__dict__") else None, ModelState
-    ):
+    if isinstance(state := getattr(model, "__dict__", {}).get("_fitted"), ModelState):
         own = model.certificate_
         fingerprint = state_fingerprint(state, own.outcomes_fingerprint)
         origin = dataclasses.replace(origin, predictor=own.predictor, model_fingerprint=fingerprint)
@@ -199,13 +205,14 @@ def run_models(
             scores = fitted.scores_of(model, X) if terms.request.reads("scores") else None
             declines = terms.request.counts_answers and hasattr(model, "abstains")
             answered = ~np.asarray(model.abstains(X), dtype=bool) if declines else None
-        for (
-            warning
-        ) in caught:  # our own models' warnings about these rows belong on the certificate
+        # Our own models' warnings about these rows belong on the certificate.
+        for warning in caught:
             if isinstance(warning.message, CertificateWarning):
                 notices += warning.message.args[:1]
             else:
                 warnings.warn(warning.message, stacklevel=4)
+        if answered is None and getattr(model, "abstain", False) is True:
+            notices += (Note("abstentions-count"),)
         known = fitted.known_classes(model)
         own = dataclasses.replace(rows.outcomes(predicted, scores, known), answered=answered)
         if sample is not None and own.classes is not None:

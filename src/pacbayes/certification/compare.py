@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import textwrap
 import warnings
 from collections.abc import Sequence
@@ -107,17 +108,15 @@ class Comparison:
             )
         )
         if self.paired_bounds is not None:
-            names, limit = ("first", "second"), min(self.paired_bounds)
-            one, other = names if limit == self.paired_bounds[0] else names[::-1]
-            points = (percent_down(-limit) if limit < 0 else percent_up(limit)).removesuffix("%")
-            amount = (
-                f"at least {points} points below" if limit < 0 else f"at most {points} points above"
+            most, least = (math.ceil(limit * 1000) / 10 for limit in self.paired_bounds)
+            text = (
+                f"the first's {rate} minus the second's is at most {most:+.1f} points, and "
+                f"at least {-least:+.1f}, each alone with {sure} confidence"
             )
-            shown = f", so the {self.paired_better} is better" * (self.paired_better is not None)
             rows.append(
                 (
                     "Bound",
-                    f"with {sure} confidence, the {one}'s {rate} is {amount} the {other}'s{shown}",
+                    text + f", so the {self.paired_better} is better" * bool(self.paired_better),
                 )
             )
         rows += [("Notice", notice) for notice in self.notices]

@@ -26,7 +26,7 @@ _MOST_COLUMNS_SCREENED = 5000
 _LEAK_SHARE, _CHANGES_OF_DOUBT = 0.05, 1.5  # so that a few lucky rows raise no notice
 
 
-def _some(names: Sequence[str]) -> str:
+def some(names: Sequence[str]) -> str:
     rest = len(names) - _MOST_NAMED
     return ", ".join(names[:_MOST_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
 
@@ -83,7 +83,7 @@ def missed_class_notices(counts: Confusion | None) -> tuple[Note, ...]:
         )
         if size >= _LEAST_ROWS_OF_A_CLASS and 2 * right < size
     ]
-    return (Note("class-mostly-missed", classes=_some(missed)),) if missed else ()
+    return (Note("class-mostly-missed", classes=some(missed)),) if missed else ()
 
 
 def answer_notes(
@@ -102,7 +102,7 @@ def answer_notes(
             notices.append(
                 Note(
                     "small-subgroups",
-                    subgroups=_some([repr(" and ".join(np.atleast_1d(_texts(s)))) for s in small]),
+                    subgroups=some([repr(" and ".join(np.atleast_1d(_texts(s)))) for s in small]),
                 )
             )
     if groups is not None and has_few_groups(groups):
@@ -136,4 +136,4 @@ def leak_notices(
     changes = (in_order[1:] != in_order[:-1]).sum(axis=0) - (np.count_nonzero(counts) - 1)
     leaking = np.flatnonzero(changes <= most).tolist()
     columns = [str(index) if names is None else repr(names[index]) for index in leaking]
-    return (Note("column-gives-label-away", columns=_some(columns)),) if columns else ()
+    return (Note("column-gives-label-away", columns=some(columns)),) if columns else ()

@@ -13,8 +13,10 @@ from sklearn.base import BaseEstimator, is_regressor
 from sklearn.pipeline import Pipeline
 
 from pacbayes.certification.estimator import CertifiedEstimator
+from pacbayes.certification.findings import digest
 from pacbayes.certification.overlap import check_unseen
 from pacbayes.certification.request import Request
+from pacbayes.data.columns import as_text
 from pacbayes.data.labels import class_indices
 from pacbayes.data.sample import Sample, make_sample, open_rows
 from pacbayes.wording import Note
@@ -55,6 +57,17 @@ def scores_of(model: Any, X: Any) -> Any:
     return getattr(model, method)(own_copy(X, model))
 
 
+def _row_hash(row: Any) -> str:
+    """A digest of a row's values, whatever their layout in memory."""
+    if isinstance(row, tuple | list):
+        return digest([_row_hash(part) for part in row])
+    if isinstance(row, np.ndarray) and row.dtype.kind in "biuf":
+        return digest(row.shape, row.astype(float).ravel())
+    if isinstance(row, np.ndarray):
+        return digest(row.shape, _row_hash(list(row.flat)))
+    return as_text(row) if np.isscalar(row) else str(joblib.hash(row))
+
+
 def open_sample(X: Any, y: Any, groups: Any, seed: int, recipe: int) -> Sample | None:
     """The rows as a sample. Rows that are no table's, such as images, are known by their hashes.
 
@@ -74,7 +87,8 @@ def open_sample(X: Any, y: Any, groups: Any, seed: int, recipe: int) -> Sample |
             return None
         if not len(X):
             raise
-        hashes = [joblib.hash(row) for row in (X.to_numpy() if isinstance(X, pd.DataFrame) else X)]
+        rows = X.to_numpy() if isinstance(X, pd.DataFrame) else X
+        hashes = [(joblib.hash if recipe == 1 else _row_hash)(row) for row in rows]
         sample = make_sample(*open_rows(hashes, texts_allowed=True), y, groups, seed, recipe)
     return sample
 

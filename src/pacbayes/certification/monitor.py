@@ -25,6 +25,7 @@ MONITOR_FORMAT = 1
 _MOST_POINTS = 120  # of the history; fewer where many guarantees are watched
 _MOST_VALUES = 3000
 MISTAKEN_REFUSALS = 0.001  # about the probability that a new batch is ever taken for an old one
+_ROWS_OF_A_LARGE_BATCH = 200
 
 
 def _digest(values: Any) -> str:
@@ -155,11 +156,13 @@ class Monitor:
         Raises
         ------
         ValueError
-            If the batch has been counted, or lacks what a guarantee needs. Nothing is changed.
+            If the batch is surely one that was counted, or lacks what a guarantee needs. Nothing
+            is changed.
         """
         batch = Batch(self._certificate, y, predictions, scores, by, groups, abstains)
         for notice in self._count(batch, batch_id):
-            if notice != LOOKS_COUNTED:  # which small batches do all the time; `print` has a count
+            # Small batches look alike all the time; `print` has a count.
+            if notice != LOOKS_COUNTED or len(batch.hashes) >= _ROWS_OF_A_LARGE_BATCH:
                 warnings.warn(notice, CertificateWarning, stacklevel=2)
         return self
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,18 +14,20 @@ from pacbayes.certification.request import Questions, Request
 from pacbayes.data.columns import as_text
 from pacbayes.data.labels import class_indices, encode_labels, factorized
 from pacbayes.data.subgroups import natural_order
+from pacbayes.metrics import RocAuc
 from pacbayes.outcomes import NO_CLASS, Outcomes
+from pacbayes.theorems import AT_MOST
 from pacbayes.wording import Note
 
 _ZERO_ONE = ({"0", "1"}, {"-1", "1"}, {"False", "True"})
+_ROWS_RANKED, _BY_CHANCE = 100_000, 1e-3
 
 
-def is_regression(request: Request, y: Any) -> bool:
-    """A user's own loss is about a regression where the labels are not whole numbers."""
+def is_regression(request: Request, y: Any, classes: Any) -> bool:
+    """A user's own loss, alone, reads numbers as numbers, unless a class is named."""
     if len(request.reads("either")) < len(request.all_metrics):
         return bool(request.reads("numbers"))
-    values = np.asarray(y)
-    return values.dtype.kind == "f" and bool((values % 1 != 0).any())
+    return np.asarray(y).dtype.kind in "iuf" and classes is None and request.positive is None
 
 
 def one_column(values: Any, n_rows: int | None, what: str) -> Any:
@@ -55,20 +58,22 @@ def _numbers(values: Any, n_rows: int | None, what: str) -> np.ndarray:
 def read_labels(y: Any, request: Request, classes: Any, known: Any = ()) -> tuple[Any, np.ndarray]:
     """The classes, or None for a regression, and each row's label.
 
-    `classes` fixes the set. `known` are a model's, from which the positive class may come.
+    `classes` fixes the set. `known` are a model's. They count even where no row has them, or a
+    rare class that the sample missed would drop out of every claim about all classes.
     """
     if np.shape(y)[:1] == (0,):
         raise ValueError("there are no test rows")
-    if is_regression(request, y):
+    if is_regression(request, y, classes):
         values = _numbers(y, None, "y")
         for row in np.flatnonzero(~np.isfinite(values))[:1]:
             raise ValueError(f"y has no finite value in row {row}; leave out rows without one")
         return None, values
     found, labels = encode_labels(y, classes)
-    positive = np.array([request.positive], dtype=object)
-    if request.positive is not None and len(known) and class_indices(positive, found)[0] < 0:
-        places = class_indices(positive, known)
-        found = np.append(found.astype(object), known[places[places >= 0]])
+    if classes is None and len(known) and (class_indices(found, known) >= 0).all():
+        absent = known[class_indices(known, found) < 0]
+        found = np.append(found.astype(object), absent) if len(absent) else found
+        if len(absent) and any(isinstance(label, str) for label in found):
+            found = np.array([as_text(label) for label in found], dtype=object)
     order = sorted(range(len(found)), key=lambda index: natural_order(found[index]))
     return found[order], np.argsort(order).astype(np.int32)[labels]
 
@@ -102,16 +107,40 @@ def read_outcomes(
     return Outcomes(classes, labels, predictions, columns, subgroups)
 
 
+def score_names(scores: Any) -> np.ndarray:
+    """The names of a frame's or a mapping's columns of scores."""
+    names = scores.keys() if isinstance(scores, pd.DataFrame | Mapping) else ()
+    return np.array(list(names), dtype=object)
+
+
+def _classes_named(names: np.ndarray, classes: np.ndarray, otherwise: Any) -> Any:
+    """The class of each column, such as "fraud" or "p_Fraud". Only numbers may go by position."""
+    if set(class_indices(names, classes).tolist()) >= set(range(len(classes))):
+        return names
+    if not any(isinstance(name, str) for name in names):
+        return otherwise
+    endings = [rf"(.*[\W_])?{re.escape(as_text(label))}" for label in classes]
+    fits = np.array([[bool(re.fullmatch(e, str(name), re.I)) for e in endings] for name in names])
+    if not ((fits.sum(axis=0) == 1).all() and (fits.sum(axis=1) == 1).all()):
+        raise ValueError(
+            f"the columns of scores, {', '.join(map(str, names)):.200}, do not name the classes, "
+            f"{', '.join(map(as_text, classes)):.200}; give each column its class's name"
+        )
+    return classes[fits.argmax(axis=1)]
+
+
 def _read_scores(questions: Questions, scores: Any, n_rows: int, known: Any) -> dict[int, Any]:
     classes = questions.classes
     if classes is None:
         raise ValueError("a regression has no scores; pass its values as predictions")
-    if isinstance(scores, Mapping):
-        scores = pd.DataFrame(scores)
-    if isinstance(scores, pd.DataFrame) and scores.shape[1] > 1:
-        places = class_indices(scores.columns.to_numpy(), classes)
-        if set(places.tolist()) >= set(range(len(classes))):
-            known = scores.columns.to_numpy()
+    scores = pd.DataFrame(scores) if isinstance(scores, Mapping) else scores
+    if len(names := score_names(scores)) > 1:
+        known = _classes_named(names, classes, known)
+    elif questions.positive is not None and any(
+        isinstance(name, str) and place not in (NO_CLASS, questions.positive)
+        for name, place in zip(names, class_indices(names, classes), strict=True)
+    ):
+        raise ValueError(f"scores is named {names[0]!r}, but must be the positive class's")
     if np.ndim(scores) == 2 and np.shape(scores)[1] > 1:
         matrix = np.asarray(scores)
         # In scikit-learn's order, which sorts texts by their spelling.
@@ -138,6 +167,18 @@ def _read_scores(questions: Questions, scores: Any, n_rows: int, known: Any) -> 
     raise ValueError("say which class a high score stands for, with positive= (--positive)")
 
 
+def _reversed_score_notices(outcomes: Outcomes) -> list[Note]:
+    """Any scores meet a recall at some threshold, so another class's would pass unnoticed."""
+    if not outcomes.scores or outcomes.classes is None:
+        return []
+    rows = outcomes.take(np.arange(0, len(outcomes), 1 + len(outcomes) // _ROWS_RANKED))
+    for label in rows.scores:
+        claim = RocAuc().claim(rows, label, AT_MOST, _BY_CHANCE)
+        if claim.n and claim.bounds_at(_BY_CHANCE)[0] < 0.5:
+            return [Note("scores-reversed", label=repr(as_text(outcomes.classes[label])))]
+    return []
+
+
 def prediction_notices(
     outcomes: Outcomes, predictions: Any, name: str, known: Any = ()
 ) -> tuple[Note, ...]:
@@ -147,6 +188,7 @@ def prediction_notices(
         for count in [max((np.isnan(c).sum() for c in outcomes.scores.values()), default=0)]
         if count
     ]
+    notices += _reversed_score_notices(outcomes)
     if outcomes.predictions is None:
         return tuple(notices)
     if outcomes.classes is None:

@@ -46,7 +46,7 @@ _CHECKED_APART = (
     *("data_fingerprint", "model_fingerprint", "outcomes_fingerprint"),
     *("pacbayes_version", "codes", "seal"),
 )
-_USERS_VALUES = ("label", "labels", "subgroup", "positive", "flags", "classes")
+_USERS_VALUES = ("label", "labels", "subgroup", "subgroups", "positive", "flags", "classes")
 
 
 def _comparable(value: Any, is_users: bool = False) -> Any:

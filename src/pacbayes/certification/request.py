@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,14 +12,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pacbayes._core.json_values import to_json_value
 from pacbayes._core.text import nearest
 from pacbayes.certificate import TradeOff
 from pacbayes.claims import Claim, DeltaShare, Guarantee, RequirementTest, divided
 from pacbayes.data.columns import as_text
 from pacbayes.data.labels import class_indices
 from pacbayes.data.subgroups import Subgroups, plain
-from pacbayes.metrics import Error, Gap, Metric
+from pacbayes.metrics import Error, Gap, Loss, Metric
 from pacbayes.metrics._base import Source
+from pacbayes.metrics._combined import MacroAverage
 from pacbayes.metrics._names import Requirement, as_metric
 from pacbayes.metrics._rates import Answered
 from pacbayes.outcomes import Outcomes
@@ -53,8 +56,9 @@ class Request:
     ) -> Request:
         asked = [as_metric(metric, own) for metric in _listed(metrics)]
         requirements = [Requirement.parse(text, [*own, *asked]) for text in _listed(require)]
-        for first, second in zip(*[sorted(asked, key=str)[i:] for i in (0, 1)], strict=False):
-            if first == second and vars(first) != vars(second):
+        for first, second in itertools.combinations(asked, 2):
+            has_loss = isinstance(first, Loss) or isinstance(second, Loss)
+            if has_loss and first.title == second.title and vars(first) != vars(second):
                 raise ValueError(f"two metrics are called {first.title!r}; give each a name")
         if abstain and not requirements:
             raise ValueError("abstain needs a requirement to meet, such as require='error <= 2%'")
@@ -138,6 +142,13 @@ class Questions:
     def n_subgroups(self) -> int:
         return 0 if self.subgroups is None else len(self.subgroups.values)
 
+    @property
+    def is_about_every_class(self) -> bool:
+        """Whether some claim would change if there were one more class."""
+        inner = [m.inner if isinstance(m, Gap) else m for m in self.request.all_metrics]
+        each = self.positive is None and any(m.by_class or m.reads == "scores" for m in inner)
+        return each or any(isinstance(metric, MacroAverage) for metric in inner)
+
     @functools.cached_property
     def positive(self) -> int | None:
         positive = self.request.positive
@@ -157,14 +168,17 @@ class Questions:
 
     def to_dict(self, flags: int | None = None) -> dict[str, Any]:
         """The request as a certificate records it. `flags` is the class that a threshold flags."""
-        request = self.request
-        return {
+        request, subgroups = self.request, self.subgroups
+        values = {
             "metrics": [str(metric) for metric in request.metrics],
             "positive": self._label(self.positive),
             "require": [str(requirement) for requirement in request.requirements],
             "abstain": request.abstain,
-            "by": list(self.subgroups.columns) if self.subgroups else [],
-        } | ({} if flags is None else {"flags": self._label(flags)})
+            "by": list(subgroups.columns) if subgroups else [],
+        }
+        if subgroups and any(isinstance(metric, Gap) for metric in request.all_metrics):
+            values["subgroups"] = to_json_value(subgroups.values)
+        return values | ({} if flags is None else {"flags": self._label(flags)})
 
     def _label(self, index: int | None) -> Any:
         return None if index is None or self.classes is None else plain(self.classes[index])

@@ -137,23 +137,28 @@ class ThresholdSearch:
         scores = self._scores(outcomes)
         values = np.unique(scores[np.isfinite(scores)])
         if not len(values):
-            return None, 0.0
+            raise ValueError("no score is a finite number, so no threshold can be chosen")
         falling = self._pulls == {-1}
 
-        def threshold(step: int, slack: float = 0.0) -> float:
-            """Just at a score if low ones are easy, and otherwise just above it."""
+        def threshold(step: int) -> float:
+            """The step-th score from the easy end, with a margin that takes in no other score.
+
+            Bare scores need none for `>=` to include one, and else one that float32 can tell.
+            """
             place, sign = (step, -1) if falling else (len(values) - 1 - step, 1)
             value = float(values[place])
-            room = abs(values[place + sign] - value) / 2 if step else math.inf
-            edge = value if falling else math.nextafter(value, math.inf)
-            return edge + sign * float(min(slack * abs(value), room))
+            if exact and falling:
+                return value
+            beyond = float(values[place + sign]) if step else value + sign * max(abs(value), 1.0)
+            margin = _SCORE_ROUNDING * (abs(value) or abs(beyond))
+            edge = value + sign * min(margin, abs(beyond - value) / (1 if exact else 2))
+            return edge if falling else max(edge, math.nextafter(value, math.inf))
 
         steps = range(len(values))
         failing = bisect.bisect(
             steps, False, key=lambda s: not self._passes(outcomes, threshold(s))
         )
-        chosen = threshold(failing - 1, 0 if exact else _SCORE_ROUNDING) if failing else None
-        return chosen, threshold(0)
+        return threshold(failing - 1) if failing else None, threshold(0)
 
     def answers(
         self, outcomes: Outcomes, candidates: np.ndarray | None, exact: bool = False

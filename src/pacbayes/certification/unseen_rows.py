@@ -17,13 +17,19 @@ from pacbayes._core import checks
 from pacbayes._core.version import RECIPE
 from pacbayes.certificate import Certificate, issue
 from pacbayes.certification import findings
-from pacbayes.certification.predictions import prediction_notices, read_labels, read_outcomes
+from pacbayes.certification.predictions import (
+    prediction_notices,
+    read_labels,
+    read_outcomes,
+    score_names,
+)
 from pacbayes.certification.request import Questions, Request, TestRows
 from pacbayes.certification.thresholds import ThresholdSearch, guide_size
 from pacbayes.data.columns import as_text
 from pacbayes.data.labels import baseline_error, number_groups
 from pacbayes.data.shuffle import shuffle_key, shuffled_draws
 from pacbayes.data.subgroups import make_subgroups, plain
+from pacbayes.metrics import FalseNegativeRate, Gap, Recall
 from pacbayes.outcomes import Outcomes
 from pacbayes.wording import Note
 
@@ -85,6 +91,11 @@ class UnseenRows:
             self.groups = self.groups.astype(np.int32)
         subgroups = make_subgroups(by, self.n_rows)
         self.questions = Questions(terms.request, classes, subgroups, terms.delta)
+        if self.questions.n_classes == 1 and self.questions.is_about_every_class:
+            raise ValueError(
+                "the rows have only one class, which leaves out the others; name them all in "
+                "classes= (--classes), or the one that is meant in positive= (--positive)"
+            )
 
     def outcomes(self, predictions: Any, scores: Any, known: Any = ()) -> Outcomes:
         return read_outcomes(self.questions, self.labels, predictions, scores, known)
@@ -107,10 +118,12 @@ class UnseenRows:
         request = self.terms.request
         if outcomes.predictions is not None:
             return None
-        if all(requirement.metric.reads == "scores" for requirement in request.requirements):
+        required = [requirement.metric for requirement in request.requirements]
+        if all(metric.reads == "scores" or isinstance(metric, Gap) for metric in required):
             return None
         positive = self.questions.positive
-        if outcomes.n_classes < 2:
+        on_positives = all(isinstance(m, Recall | FalseNegativeRate) for m in request.all_metrics)
+        if outcomes.n_classes < 2 and not on_positives:
             raise ValueError(
                 "a threshold needs two classes, and the labels have one; name both in classes= "
                 "(--classes)"
@@ -121,6 +134,8 @@ class UnseenRows:
 
     def certificate(self, outcomes: Outcomes, origin: Origin) -> Certificate:
         terms, questions, groups = self.terms, self.questions, self.groups
+        if terms.request.counts_answers and outcomes.answered is None:
+            raise ValueError("the share answered needs the model itself, with its `abstains`")
         search = self._search(outcomes)
         n_draws = self.n_rows if groups is None else int(groups.max()) + 1
         n_guide = guide_size(n_draws) if search is not None and search.needs_guide else 0
@@ -150,9 +165,13 @@ class UnseenRows:
             *[Note("keyed-shuffle")] * (key is not None and not terms.seed_is_fresh),
             *[Note("known-by-outputs")] * (origin.model_fingerprint is None),
         ]
+        if questions.classes is not None and questions.is_about_every_class:
+            named = findings.some([repr(as_text(label)) for label in questions.classes])
+            assumptions.append(Note("classes-fixed", classes=named))
         request = questions.to_dict(None if search is None else search.positive)
         if questions.classes is not None and (
-            outcomes.predictions is None
+            terms.classes is not None
+            or outcomes.predictions is None
             or not np.bincount(self.labels, minlength=questions.n_classes).all()
         ):
             request["classes"] = [plain(label) for label in questions.classes]
@@ -198,8 +217,9 @@ def certificate_of_predictions(
     """The certificate that predictions or scores earn. `known` names the columns of the scores."""
     if predictions is None and scores is None:
         raise ValueError("give predictions, or scores")
-    rows = UnseenRows(terms, y, by, groups)
     needs_scores = predictions is None or terms.request.reads("scores")
+    names = score_names(scores if needs_scores else None)
+    rows = UnseenRows(terms, y, by, groups, [] if names.tolist() == [*range(len(names))] else names)
     outcomes = rows.outcomes(predictions, scores if needs_scores else None, known)
     notices = prediction_notices(outcomes, predictions, "the model")
     return rows.certificate(outcomes, Origin(notices=notices))

@@ -136,7 +136,8 @@ def verify(
     subject : fitted pacbayes estimator or Certificate
     X, y, groups, by, scores
         As they were given before, in the same order. Without `model`, a certificate's X is the
-        predictions, or the scores if it had no others. `by` may be left out if it is columns of X.
+        predictions, or the scores if it had no others. With one, its own scores are used.
+        `by` may be left out if it is columns of X.
         Other data fails checks and raises nothing.
     refit : bool, default=False
         Also train one of our estimators again from its recorded seed and settings, and compare.
@@ -259,13 +260,14 @@ def _certified_again(
     if stated.shuffle_version == 1:
         raise ValueError("it has format 1, which records no predictions; give its rows and model=")
     only_scores = (stated.request or {}).get("only_scores", False)
+    given = {"y": y, "by": by, "groups": groups, "scores": scores}
+    X, (y, by, groups, scores) = open_aligned(to_memory, X, fetch=True, **given)
     predictions, known = X, ()
     if model is not None:
         from pacbayes.certification.fitted_models import known_classes, scores_of
 
-        X, (y, by, groups) = open_aligned(to_memory, X, fetch=True, y=y, by=by, groups=groups)
         predictions = None if only_scores else model.predict(X)
-        if scores is None and (only_scores or request.reads("scores")):
+        if only_scores or request.reads("scores"):
             scores, known = scores_of(model, X), known_classes(model)  # type: ignore[assignment]
     elif only_scores:
         predictions, scores = None, X if scores is None else scores

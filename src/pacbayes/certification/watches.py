@@ -56,7 +56,7 @@ class Watch:
         if isinstance(metric, ErrorQuantile):
             return 1.0 - (np.abs(rows.predicted - rows.labels) <= self.guarantee.bound)
         if isinstance(metric, Rate):
-            return (metric.hits(rows, label) - best) / (worst - best)
+            return (metric.hits_for(rows, label, self.guarantee.side) - best) / (worst - best)
         assert isinstance(metric, Mean)
         values = np.full(len(rows), float(worst))  # for a class that the certificate does not know
         known = np.full(len(rows), True) if rows.classes is None else rows.labels < rows.n_classes

@@ -94,8 +94,12 @@ class Rate(Metric):
         raise NotImplementedError
 
     def claim(self, outcomes: Outcomes, label: Any, side: Side, delta: float) -> Claim:
-        hits = self.hits(outcomes, label)
+        hits = self.hits_for(outcomes, label, side)
         return rate_claim(int(np.count_nonzero(hits)), len(hits), side)
+
+    def hits_for(self, outcomes: Outcomes, label: Any, side: Side) -> np.ndarray:
+        """The hits for a bound on this side, which a missing prediction must never help."""
+        return self.hits(outcomes, label)
 
 
 def rate_claim(hits: int, n: int, side: Side) -> Claim:

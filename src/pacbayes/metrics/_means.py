@@ -92,7 +92,8 @@ class Cost(Mean):
         if not isinstance(self.costs, dict):
             if len(self.costs) != len(names):
                 raise ValueError(f"the costs cover {len(self.costs)} classes, not all {len(names)}")
-            return np.array(self.costs)
+            places = np.argsort(np.argsort(classes))
+            return np.array(self.costs)[np.ix_(places, places)]
         matrix = np.zeros((len(names), len(names)))
         for (row, column), _ in np.ndenumerate(matrix):
             true, predicted = names[row], names[column]
@@ -174,6 +175,8 @@ class Loss(Mean):
         true, predicted = true[known], predicted[known]
         if classes is not None:
             true, predicted = classes[true], classes[predicted]
+        elif all((np.abs(a) < 2**31).all() and not (a % 1).any() for a in (true, predicted)):
+            true, predicted = true.astype(np.int64), predicted.astype(np.int64)  # they may index
         losses = np.asarray(self.function(true, predicted) if len(true) else [], dtype=float)
         if losses.shape != true.shape:
             raise ValueError(f"the loss {self.name!r} must give one number for each row")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ _EXAMPLES = {
     "error_quantile": "error_quantile(0.9)",
     "cost": 'cost({"yes": {"no": 10}, "no": {"yes": 1}})',
 }
+_RELATIVE = "for a relative error, use a Loss, or the logarithms of both columns"
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?\s*%?"
 _SIDES: dict[str, Side] = {
     **dict.fromkeys((">=", "≥", ">", AT_LEAST), AT_LEAST),
@@ -52,6 +54,8 @@ def as_metric(metric: Any, own: Sequence[Metric] = ()) -> Metric:
         raise ValueError(f"write {metric!r} as {_EXAMPLES.get(name, name)}")
     if not argument:
         return kind()
+    if name == "within" and "%" in argument:
+        raise ValueError(f"{metric!r} needs a tolerance in the target's own units; {_RELATIVE}")
     if name == "gap":
         return kind(as_metric(argument, own))
     try:
@@ -80,6 +84,8 @@ class Requirement:
                 "'recall >= 0.9' or 'error <= 5%', and quote it in a shell"
             )
         metric, side, level = as_metric(match[1], own), _SIDES[match[2]], _number(match[3])
+        if "%" in match[3] and math.isinf(metric.high):
+            raise ValueError(f"{text!r} needs a level in the target's own units; {_RELATIVE}")
         if side not in metric.sides:
             raise ValueError(
                 f"the requirement {text!r} asks for a worse model; {metric.title} can be required "

@@ -10,7 +10,7 @@ import numpy as np
 from pacbayes._core import checks
 from pacbayes.claims import Claim
 from pacbayes.metrics._base import Rate, number_text
-from pacbayes.outcomes import Outcomes
+from pacbayes.outcomes import NO_CLASS, Outcomes
 from pacbayes.theorems import AT_LEAST, AT_MOST, Side
 
 
@@ -110,6 +110,9 @@ class SelectionRate(Rate):
 
     def hits(self, outcomes: Outcomes, label: int) -> np.ndarray:
         return np.asarray(outcomes.predicted == label)
+
+    def hits_for(self, outcomes: Outcomes, label: int, side: Side) -> np.ndarray:
+        return self.hits(outcomes, label) | ((outcomes.predicted == NO_CLASS) & (side == AT_MOST))
 
 
 class Jaccard(Rate):

@@ -29,7 +29,10 @@ class Thresholded(ScoringPredictor, tag="thresholded"):
     def predict(self, rows: Matrix) -> np.ndarray:
         if self.positive is None or self.threshold is None:
             return self.base.predict(rows)
-        return classes_at(dict(enumerate(self.class_scores(rows).T)), self.threshold, self.positive)
+        scores = self.class_scores(rows)
+        if np.isnan(scores).any():
+            raise ValueError("the estimator gives a row no score (NaN), so no threshold applies")
+        return classes_at(dict(enumerate(scores.T)), self.threshold, self.positive)
 
     def abstains(self, rows: Matrix) -> np.ndarray:
         if self.positive is not None or self.threshold is None:

@@ -21,7 +21,7 @@ from pacbayes.data.rows import Matrix
 from pacbayes.data.sample import Sample
 from pacbayes.features.encoding import Encoder
 from pacbayes.methods.holdout.evidence import ThresholdCandidates
-from pacbayes.metrics import Accuracy, Error
+from pacbayes.metrics import Accuracy, Error, Gap
 from pacbayes.outcomes import Outcomes
 from pacbayes.predictors.blend import ScoringPredictor
 from pacbayes.predictors.thresholded import Thresholded
@@ -102,6 +102,8 @@ class HoldOut(CertifiedEstimator):
 
     def _check_request(self, request: Request, offered: Sequence[str] = ()) -> None:
         needs = [metric.title for metric in request.reads("scores")] + ["abstain"] * request.abstain
+        if request.counts_answers and not request.abstain:
+            raise ValueError("the share answered needs abstain=True (--abstain)")
         if needs and not self._has_scores():
             raise ValueError(
                 f"{needs[0]} needs scores, and the estimator has neither predict_proba nor "
@@ -109,12 +111,12 @@ class HoldOut(CertifiedEstimator):
             )
 
     def _search(self, questions: Questions) -> ThresholdSearch | None:
-        """How a threshold is chosen. The likeliest class is already the best for the error."""
+        """How a threshold is chosen. The error needs none, and a gap alone would flag every row."""
         request, positive = questions.request, questions.positive
         if request.abstain:
             return ThresholdSearch(questions, None)
         required = [requirement.metric for requirement in request.requirements]
-        if all(m.reads == "scores" or isinstance(m, Error | Accuracy) for m in required):
+        if all(m.reads == "scores" or isinstance(m, Error | Accuracy | Gap) for m in required):
             return None
         if not self._has_scores() or (positive is None and questions.n_classes > 2):
             return None

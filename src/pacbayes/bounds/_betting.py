@@ -40,19 +40,20 @@ def betting_upper(values: ArrayLike, delta: float) -> float:
     from scipy.optimize import brentq  # Slow to import.
 
     level, x = round_up(log_inverse(delta)), rates("values", values)
-    stakes = _stakes(x, level)
-
-    def surplus(mean: float) -> float:
-        return _peak_log_wealth(x, stakes, mean) - level
-
-    if surplus(1.0) <= 0.0:
+    # Not in a closure: brentq keeps its function in a reference cycle, long after it returns.
+    game = x, _stakes(x, level), level
+    if _surplus(1.0, *game) <= 0.0:
         return 1.0
-    bound = float(brentq(surplus, 0.0, 1.0, xtol=1e-300, rtol=_TOLERANCE, disp=False))
+    bound = float(brentq(_surplus, 0.0, 1.0, game, xtol=1e-300, rtol=_TOLERANCE, disp=False))
     # Whatever the search did, only a mean that is checked to be ruled out is returned.
     step = max(_TOLERANCE * bound, EPSILON)
-    while (bound := bound + step) < 1.0 and surplus(bound) < 0.0:
+    while (bound := bound + step) < 1.0 and _surplus(bound, *game) < 0.0:
         step *= 4.0
     return min(bound, 1.0)
+
+
+def _surplus(mean: float, x: FloatArray, stakes: FloatArray, level: float) -> float:
+    return _peak_log_wealth(x, stakes, mean) - level
 
 
 def _blocks(n: int) -> Iterator[slice]:

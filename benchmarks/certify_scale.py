@@ -37,6 +37,7 @@ CASES = {
     "A threshold for recall in 20 subgroups": _SCORED,
     "A threshold for recall and precision in 20 subgroups": f"{_SCORED} --require 'precision>=0.2'",
     "The Brier score in 20 subgroups": "--score score --positive fraud --by site --metric brier",
+    "A threshold with the Brier score and AUC, in 20 subgroups": f"{_SCORED} --metric brier,auc",
     "Recall, with a million groups": f"{_PREDICTED} --group customer --metric recall",
 }
 

@@ -20,7 +20,8 @@ class SignedVote(ScoringPredictor, tag="signed-vote"):
     mu: np.ndarray  # (sums,) the mean margin that each was trained to
 
     def __str__(self) -> str:
-        return f"a MinCq vote over {self.linear.basis}"
+        n_voters = np.count_nonzero(self.linear.weights.any(axis=0)) + 1
+        return f"a vote of {n_voters:,} voters: a constant, and others from {self.linear.basis}"
 
     def log_odds(self, rows: Matrix) -> np.ndarray:
         """The scaled sums, of shape (n_rows, sums)."""

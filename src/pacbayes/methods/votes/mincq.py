@@ -17,6 +17,7 @@ from pacbayes.predictors.signed_vote import SignedVote
 
 _KERNELS = ("rbf", "stumps")
 _FOLDS = 3
+_MOST_VOTERS = 4000  # their tables of pairs then take about 1 GB
 _MOST_TRAINING_ROWS = 50_000
 
 
@@ -37,8 +38,8 @@ class MinCq(HoldOut):
     gamma : float, list of floats or "auto", default="auto"
         The RBF kernel's γ, on the encoded rows. Among several, the reserved rows choose.
     n_voters : int, default=400
-        The most voters besides the constant one. Time grows with its cube. Of too many stumps,
-        those that follow the labels best are kept.
+        The most voters besides the constant one, up to 4,000. Time grows with its cube. Of too
+        many stumps, those that follow the labels best are kept.
     reserve : "auto", int or float, default="auto"
         How many rows (groups, with groups) to reserve for training, as a count or a share. At most
         50,000 of them are trained on.
@@ -129,7 +130,8 @@ class MinCq(HoldOut):
         is_margin = checks.is_option(mu, "auto") or (checks.is_number(mu) and 1e-12 <= mu <= 1)
         checks.require(is_margin, "mu", mu, '"auto" or a number from 1e-12 to 1')
         checks.check_option("kernel", self.kernel, _KERNELS)
-        checks.check_count("n_voters", self.n_voters, 1)
+        fits = checks.is_integer(self.n_voters) and 1 <= self.n_voters <= _MOST_VOTERS
+        checks.require(fits, "n_voters", self.n_voters, f"an integer from 1 to {_MOST_VOTERS:,}")
         self._gammas()
         self._check_reserve()
 

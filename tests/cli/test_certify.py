@@ -128,11 +128,12 @@ def test_whole_numbers_that_are_no_labels_are_wrong_answers():
     assert certificate_of(*PREDICTIONS).parameters["errors"] == 70
 
 
-def test_a_threshold_needs_a_second_class():
+def test_the_positive_rows_alone_give_a_threshold_for_recall():
     ROWS[ROWS["truth"] == "fraud"].to_csv("p.csv", index=False)
     flags = (*LABELS, "--score", "score", "--positive", "fraud", "--require", "recall>=0.9")
-    assert "--classes" in refused(*flags)
-    run(*flags, "--classes", "fraud,ok")
+    both = certificate_of(*flags, "--classes", "fraud,ok")
+    assert certificate_of(*flags, "-o", "c.json").threshold == both.threshold
+    run("verify", "c.json", "p.csv")
 
 
 def test_a_score_that_is_unused_or_named_for_another_class_is_pointed_out():

@@ -145,7 +145,7 @@ def test_two_models_are_compared_on_a_class_however_each_spells_it():
         (("model.pbm", "absent.csv", "--metric", "recal"), "'recall'"),
         (("model.pbm", "absent.csv", "--metric", "within(3)"), "regression"),
         (("model.pbm", "test.csv", "--metric", "recall", "--positive", "maybe"), "'maybe'"),
-        (("model.pbm", "test.csv", "-o", "model.pbm"), "would overwrite the input"),
+        (("model.pbm", "test.csv", "--report", "model.pbm"), "would overwrite the input"),
         (("model.pbm", "model.pbm", "absent.csv", "--metric", "precision"), "the same rows"),
         (("model.pbm", "model.pbm", "absent.csv", "--metric", "recall"), "--positive"),
         (("model.pbm", "model.pbm", "absent.csv", "--by", "plan"), "one model's"),

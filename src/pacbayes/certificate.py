@@ -354,7 +354,8 @@ def _faults(certificate: Certificate) -> list[str]:
             and math.isclose(stated, right, rel_tol=TOLERANCE)
         )
     ]
-    spent = math.fsum(g.delta for g in figures) + max((test.delta for test in tests), default=0)
+    on_tests = math.fsum if any(test.has_posterior for test in tests) else max
+    spent = math.fsum(g.delta for g in figures) + on_tests([0.0, *(test.delta for test in tests)])
     if spent > delta * (1 + TOLERANCE):
         faults.append(f"the guarantees spend a δ of {spent:.3g}, not {delta:.3g}")
     is_sealed = certificate.seal is not None or certificate.shuffle_version > 1

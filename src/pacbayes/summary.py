@@ -253,9 +253,20 @@ def theorem_titles(claims: Sequence[Claim]) -> list[str]:
     return list(dict.fromkeys(title for own in titles for title in own))
 
 
+def inner_reasons(claim: Claim) -> list[str]:
+    """For what the parts of a claim split its δ further."""
+    reasons = ["the bounds that it combines"] * (len(claim.parts) > 1)
+    for part in claim.parts:
+        reasons += [*(share.reason for share in part.delta_account), *inner_reasons(part)]
+    return list(dict.fromkeys(reasons))
+
+
 def _account(guarantee: Guarantee) -> str:
-    splits = [f"split {s.ways:,} ways for {s.reason}" for s in guarantee.delta_account]
-    return ", ".join([*splits, f"leaves {guarantee.delta:.3g}" if splits else "all on the theorem"])
+    steps = [f"split {s.ways:,} ways for {s.reason}" for s in guarantee.delta_account]
+    steps += [f"leaves {guarantee.delta:.3g}"] * bool(steps)
+    if inner := inner_reasons(guarantee):
+        steps.append(f"which {guarantee.metric} splits for {' and '.join(inner)}")
+    return ", ".join(steps) or "all on the theorem"
 
 
 def _inputs(guarantee: Guarantee) -> str:

@@ -230,3 +230,9 @@ def test_pick_to_learn_tests_a_requirement_on_the_error_alone():
     assert model.certificate_.passed
     with pytest.raises(ValueError, match="subgroup"):
         model.fit(X, Y, by=X.age > 0)
+
+
+def test_a_model_that_trained_on_the_rows_splits_delta_over_its_requirements():
+    model = PBGD2(kernel="linear", require="recall >= 0.3", random_state=0).fit(X, Y, by=X.age > 0)
+    assert [test.delta for test in model.certificate_.requirements] == pytest.approx([0.05 / 6] * 6)
+    assert not model.certificate_.faults()

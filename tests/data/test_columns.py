@@ -109,3 +109,8 @@ def test_blocks_give_the_kinds_of_the_whole(recipe):
             return [function(X[start : start + 7]) for start in range(0, 60, 7)]
 
     assert kinds_of_blocks(Blocks(), X[:1], recipe).tolist() == column_kinds(X, recipe).tolist()
+
+
+def test_a_date_does_not_depend_on_the_offset_of_the_row_before():
+    frame = pd.DataFrame({"when": ["2020-01-01T00:00+09:00", "2020-01-01 00:00"]})
+    assert numbers_of(frame, np.array([Kind.DATE])).ravel().tolist() == [18261.625, 18262]

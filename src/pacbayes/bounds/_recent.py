@@ -84,7 +84,8 @@ def recursive_pac_bayes(
     """Bound the Gibbs risk of the last of T posteriors, each the next one's prior (Wu et al. 2024).
 
     The rows are cut into T chunks beforehand. Posterior t sees the first t chunks only, and is
-    scored on chunks t to T. The first prior sees none.
+    scored on chunks t to T. The first prior sees none. The means must be exact: this has no
+    allowance for estimating them from sampled predictors.
 
     Parameters
     ----------
@@ -146,7 +147,8 @@ def dirichlet_margin(
     wrong_weights : array-like of shape (n_rows,)
         For each row, the total weight of the voters that err on it.
     weights : array-like of shape (n_voters,)
-        The voters' weights, summing to 1. A weight of 0 gives the bound 1.
+        The weights of all voters, since the prior is over them all. They sum to 1, and one of 0
+        gives the bound 1.
     concentration : float
         K in the posterior Dirichlet(K·weights), below a million. It is free, as the weights are.
     margin : float

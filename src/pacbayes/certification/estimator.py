@@ -241,9 +241,8 @@ class CertifiedEstimator(ClassifierMixin, BaseEstimator, abc.ABC):
     ) -> tuple[Answers, Outcomes]:
         """The figures and tests, and what `predict` does on the certified rows."""
         questions, certified = self._questions(sample), sample.split(trained.n_reserved).certified
-        return questions.answers(
-            ErrorRates(measured, sample, certified, observed, questions)
-        ), observed
+        source = ErrorRates(measured, sample, certified, observed, questions)
+        return questions.answers(source, also_trained=True), observed
 
     def _request_fields(self, questions: Questions) -> dict[str, Any]:
         return questions.to_dict()

@@ -210,7 +210,7 @@ class Questions:
 
     @property
     def test_delta(self) -> float:
-        """Each requirement's δ. A false pass needs a false one to pass, so they share nothing."""
+        """Each requirement's δ for a fixed model: a false pass needs a false one to pass."""
         return divided(self.delta, self._halves.ways)
 
     def _fields(self, source: Source, cell: Cell, *account: DeltaShare) -> dict[str, Any]:
@@ -232,13 +232,17 @@ class Questions:
         together = DeltaShare("the figures that hold together", len(self.asked))
         return Guarantee(**self._fields(source, cell, self._halves, together, *account))
 
-    def tests(self, source: Source) -> Iterator[RequirementTest]:
+    def tests(self, source: Source, *account: DeltaShare) -> Iterator[RequirementTest]:
         for cell in self.required:
-            yield RequirementTest(**self._fields(source, cell, self._halves))
+            yield RequirementTest(**self._fields(source, cell, self._halves, *account))
 
-    def answers(self, source: Source) -> Answers:
-        figures = [self.figure(source, cell) for cell in self.asked]
-        return Answers(figures, [explained(test) for test in self.tests(source)])
+    def answers(self, source: Source, also_trained: bool = False) -> Answers:
+        """A model that trained on the rows can be false just where a test was unlucky, so each of
+        its requirements needs a share of δ.
+        """
+        ways = max(1, len(self.required) * also_trained)
+        tests = self.tests(source, DeltaShare("the requirements, as these rows also trained", ways))
+        return Answers([self.figure(source, cell) for cell in self.asked], [*map(explained, tests)])
 
 
 def _about_all_rows(metric: Metric) -> bool:

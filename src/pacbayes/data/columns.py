@@ -16,7 +16,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from pacbayes.data.rows import Matrix, Rows, Table
-from pacbayes.data.spelling import TRUTH_VALUES, is_missing, seconds_of
+from pacbayes.data.spelling import TRUTH_VALUES, in_utc, is_missing, seconds_of
 
 
 class Kind(IntEnum):
@@ -231,8 +231,7 @@ def _as_numbers(column: pd.Series, kind: Kind) -> np.ndarray:
             raise ValueError("it holds numbers")
         if content == "period":
             column = pd.Series(pd.PeriodIndex(column).to_timestamp())
-        moments = pd.to_datetime(column, utc=True, format="ISO8601").dt.tz_localize(None)
-        since_1970 = moments.to_numpy(dtype="datetime64[us]") - np.datetime64(0, "us")
+        since_1970 = in_utc(column) - np.datetime64(0, "us")
         return np.asarray(since_1970 / np.timedelta64(1, "D"))
     if column.dtype.kind == "M":
         raise ValueError("it holds dates")

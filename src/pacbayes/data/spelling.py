@@ -2,6 +2,9 @@
 
 import re
 
+import numpy as np
+import pandas as pd
+
 NEWER_ERRORS = (
     "#SPILL!",
     "#CALC!",
@@ -27,6 +30,7 @@ _TIME = re.compile(
     r"(\d{1,6}):([0-5]\d)(?::([0-5]\d)(?:\.(\d{1,9}))?)?(?: ?([ap])m)?",
     re.ASCII,
 )
+_OFFSET = r":\d\d(?:\.\d+)? ?(?:Z|[+-]\d\d)"
 
 
 def is_missing(word: str) -> bool:
@@ -44,3 +48,15 @@ def seconds_of(word: str) -> float | None:
     hour = 24 * int(days or 0) + (int(hours) % 12 + 12 * (half == "p") if half else int(hours))
     whole = 3600 * hour + 60 * int(minutes) + int(seconds or 0)
     return (whole * 10**9 + int(part.ljust(9, "0"))) / (-(10**9) if sign else 10**9) + 0.0
+
+
+def in_utc(cells: pd.Series) -> np.ndarray:
+    """Each cell's moment. pandas 2 lends one text's offset to the next, so those go apart."""
+    zoned = np.zeros(len(cells), dtype=bool)
+    if cells.dtype.kind in "OU":
+        zoned = cells.astype(str).str.contains(_OFFSET, na=False).to_numpy(dtype=bool)
+    moments = np.full(len(cells), np.datetime64("NaT", "us"))
+    for rows in (zoned, ~zoned):
+        read = pd.to_datetime(cells[rows], format="ISO8601", utc=True)
+        moments[rows] = read.dt.tz_localize(None).to_numpy(dtype="datetime64[us]")
+    return moments

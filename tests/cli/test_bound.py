@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from pacbayes import bounds
 from pacbayes.cli.bound import bound
 
+TAKE_TABLES = ("vote_statistics", "multiclass_loss")  # they give a bound's inputs, from matrices
 VALUES = {
     **dict.fromkeys(["q", "risk", "gibbs_risk", "gibbs_bound"], 0.2),
     **dict.fromkeys(["p", "disagreement", "margin", "mu", "lam"], 0.3),
@@ -41,7 +42,7 @@ def run(line, **options):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in bounds.__all__ if name.islower() and name != "vote_statistics"]
+    "name", [name for name in bounds.__all__ if name.islower() and name not in TAKE_TABLES]
 )
 def test_every_function_has_a_command_that_agrees_with_it(name):
     function = getattr(bounds, name)

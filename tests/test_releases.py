@@ -51,7 +51,7 @@ def assert_works(name, model, X, y, groups=None):
 
 
 # "holdout" has a close choice in its trees, so 0.1.0 itself refits it only on some processors.
-@pytest.mark.parametrize("name", [name for name in write_models.TRAINERS if name != "holdout"])
+@pytest.mark.parametrize("name", sorted({p.stem for p in RELEASE.glob("*.pbm")} - {"holdout"}))
 def test_a_model_file_refits(name):
     X, y = write_models.read_data(RELEASE, name)
     result = pacbayes.verify(pacbayes.load(RELEASE / f"{name}.pbm"), X, y, refit=True)

@@ -266,7 +266,9 @@ def _account(guarantee: Guarantee) -> str:
     steps += [f"leaves {guarantee.delta:.3g}"] * bool(steps)
     if inner := inner_reasons(guarantee):
         steps.append(f"which {guarantee.metric} splits for {' and '.join(inner)}")
-    return ", ".join(steps) or "all on the theorem"
+    return ", ".join(steps) or (
+        "all on the theorem" if guarantee.required is None else "all on each test"
+    )
 
 
 def _inputs(guarantee: Guarantee) -> str:
@@ -296,7 +298,7 @@ def _facts(c: Certificate) -> list[tuple[str, str]]:
         ("Theorem", "; ".join(theorem_titles([*c.requirements, *figures]))),
         ("Inputs", _inputs(figures[0]) if is_plain(c) else ""),
     ]
-    for what, own in (("each requirement", c.requirements), ("each figure", figures)):
+    for what, own in (("the requirements", c.requirements), ("the figures", figures)):
         prefix = "" if is_plain(c) else f" for {what}"
         facts += [
             ("Delta", f"{c.delta:g}{prefix}, {text}") for text in dict.fromkeys(map(_account, own))

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from pacbayes import __version__, load, verify
-from tests.fixtures.write_models import FIXTURES, TRAINERS, read_data
+from pacbayes import Certificate, __version__, load, verify
+from tests.fixtures.write_models import FIXTURES, TRAINERS, read_data, read_outputs
 
 
 def test_this_release_has_a_file_for_each_method():
@@ -21,4 +21,11 @@ def test_a_saved_model_still_works(path):
     model = load(path)
     assert model.predict(X).tolist() == recorded
     result = verify(model, X, y)
+    assert result.ok, str(result)
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/bare.json")), ids=lambda p: p.parent.name)
+def test_a_saved_certificate_still_verifies(path):
+    y, scores, by = read_outputs(path.parent)
+    result = verify(Certificate.from_json(path.read_text()), scores, y, by=by)
     assert result.ok, str(result)

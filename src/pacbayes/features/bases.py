@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,8 @@ from pacbayes.data.rows import Matrix, by_chunks
 from pacbayes.features.kernels import KERNEL_ROUNDING, Kernel, dense, squared_norms
 
 STUMPS_PER_COLUMN = 10
+_MOST_IN_ONE_PRODUCT = 5000  # stored rows; more are taken in bands
+_BAND = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +115,14 @@ class Landmarks(Basis, tag="landmarks"):
 
     def row_norms(self, rows: Matrix) -> np.ndarray:
         return self.kernel.diagonal(rows)
+
+    def scores(self, rows: Matrix, weights: np.ndarray) -> np.ndarray:
+        if self.width <= _MOST_IN_ONE_PRODUCT:
+            return super().scores(rows, weights)
+        # Chunks of rows would be so thin that preparing the stored rows would dominate.
+        bands = [slice(start, start + _BAND) for start in range(0, self.width, _BAND)]
+        parts = (Landmarks(self.kernel, self.rows[b]).scores(rows, weights[:, b]) for b in bands)
+        return functools.reduce(np.add, parts)
 
     def weight_norms(self, weights: np.ndarray) -> np.ndarray:
         """uᵀKu with the exact kernel, plus as much as rounding in K could have taken from it."""

@@ -67,9 +67,9 @@ def derivative(function, point, direction):
 
 def test_the_compiled_loss_is_the_probit():
     scores = np.linspace(-12, 12, 2001)[:, None]
-    losses, pulls = measure(Problems.of(np.ones(scores.shape, np.int8)), scores)
+    losses, residuals = measure(Problems.of(np.ones(scores.shape, np.int8)), scores)
     np.testing.assert_allclose(losses, ndtr(-scores[:, 0]), rtol=1e-6, atol=1e-15)
-    np.testing.assert_allclose(pulls, np.exp(-(scores**2) / 2) / np.sqrt(2 * np.pi), atol=1e-10)
+    np.testing.assert_allclose(residuals, np.exp(-(scores**2) / 2) / np.sqrt(2 * np.pi), atol=1e-10)
 
 
 @pytest.mark.parametrize("margin", [0.0, 1.2])
@@ -172,14 +172,14 @@ def test_the_compiled_joint_loss_and_its_gradient_are_the_certificate_s():
     labels, weights, kept = rng.integers(4, size=300), rng.random(300), rng.random(300) < 0.8
     scores, direction = 2 * rng.normal(size=(2, 4, 300))
     problems = Problems.of(class_signs(labels, 4).reshape(1, -1), weights).on_rows(kept)
-    losses, pulls = measure(problems.at(1.0, 0.7), scores.reshape(1, -1))
+    losses, residuals = measure(problems.at(1.0, 0.7), scores.reshape(1, -1))
 
     def exact(at):
         return (weights * kept) @ bounds.multiclass_loss(at.T, labels, 0.7)
 
     assert losses[0] == pytest.approx(exact(scores), rel=1e-4)
     slope = derivative(exact, scores, direction)
-    assert -pulls[0] @ direction.ravel() == pytest.approx(slope, abs=0.01)
+    assert -residuals[0] @ direction.ravel() == pytest.approx(slope, abs=0.01)
 
 
 @pytest.mark.parametrize("loss", ["probit", "squared hinge"])
@@ -213,6 +213,13 @@ def test_polishing_forgets_where_the_descent_started():
     space = GramSpace(rows, Landmarks(RBF, rows), 0.5)
     problems = Problems.of(class_signs(labels, 2)).at(10.0, loss="squared hinge")
     starts = (descend(space, problems, Solution.at_prior(space, 1), 0, k) for k in (3, 20))
-    first, second = (polish(space, problems, start, 1000).coefs for start in starts)
+    first, second = (polish(space, problems, start, [1e-7, 1e-15], 300).coefs for start in starts)
     assert ((first == 0) == (second == 0)).all()
     assert np.abs(first - second).max() < 1e-5 * np.abs(first).max()
+
+
+def test_many_stored_rows_score_as_one_product_would():
+    stored = blobs(5200)[0]
+    weights = np.random.default_rng(0).normal(size=(3, 5200))
+    expected = RBF.matrix(X, stored) @ weights.T
+    np.testing.assert_allclose(Landmarks(RBF, stored).scores(X, weights), expected, atol=1e-10)

@@ -112,7 +112,7 @@ class PBGD(CertifiedEstimator):
 
     @staticmethod
     def _tolerance(design: Design) -> float:
-        """The share of the objective that may be left ungained; steps on few rows are cheap."""
+        """The solver's tolerance, relative to the objective. Steps on few rows are cheap."""
         return 1e-10 if len(design.numbers) <= 500 else 1e-5 if design.dual else 1e-4
 
     def _warn_if_early(self, status: Status) -> None:

@@ -19,7 +19,6 @@ from pacbayes.methods.pbgd.spaces import Space
 Loss = Literal["probit", "squared hinge"]
 
 _CELLS_WORTH_THREADS = 100_000
-_POLISHING_STEPS = 200
 _SLOW_STEPS = 3  # this many steps in a row with next to no gain end a search
 
 
@@ -140,21 +139,23 @@ class Solution:
 
 
 def measure(problems: Problems, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each problem's summed loss, and minus its derivative in each score."""
+    """Each problem's summed loss, and the residuals: minus its derivative in each score."""
     from pacbayes.methods.pbgd.loss_loops import evaluate
 
-    hinge, pulls = problems.loss == "squared hinge", np.empty(scores.shape)
-    rows = zip(problems.signs, scores, problems.margins, pulls, strict=True)
+    hinge, residuals = problems.loss == "squared hinge", np.empty(scores.shape)
+    rows = zip(problems.signs, scores, problems.margins, residuals, strict=True)
     losses = [
         evaluate(hinge, signs, problems.weights, at, at, 0.0, margin, out)[0]
         for signs, at, margin, out in rows
     ]
-    return np.array(losses), pulls
+    return np.array(losses), residuals
 
 
-def gradients(space: Space, costs: np.ndarray, coefs: np.ndarray, pulls: np.ndarray) -> np.ndarray:
+def gradients(
+    space: Space, costs: np.ndarray, coefs: np.ndarray, residuals: np.ndarray
+) -> np.ndarray:
     """The objectives' gradients in the feature space, as coefficients."""
-    return np.asarray(coefs - costs[:, None] * space.combine(pulls))
+    return np.asarray(coefs - costs[:, None] * space.combine(residuals))
 
 
 def descend(
@@ -165,18 +166,18 @@ def descend(
 
     coefs, scores, norms = (np.array(array, order="C") for array in start.arrays()[:3])
     batch = len(coefs)
-    losses, pulls = measure(problems, scores)
+    losses, residuals = measure(problems, scores)
     sizes, gains, slow = np.full(batch, np.inf), np.zeros(batch), np.zeros(batch, dtype=int)
     state = (
         *(space.dual, problems.loss == "squared hinge"),
         *(problems.signs, problems.weights, problems.costs, problems.margins),
-        *(coefs, scores, pulls, norms, losses),
+        *(coefs, scores, residuals, norms, losses),
         *(np.zeros_like(coefs), np.zeros_like(scores), np.zeros_like(coefs), sizes, gains),
     )
 
     def step(active: np.ndarray) -> None:
         which = slice(None) if len(active) == batch else active
-        slopes = gradients(space, problems.costs[which], coefs[which], pulls[which])
+        slopes = gradients(space, problems.costs[which], coefs[which], residuals[which])
         images = space.scores(slopes)
         share = -(-len(active) // (thread_count() if images.size > _CELLS_WORTH_THREADS else 1))
         parts = [slice(first, first + share) for first in range(0, len(active), share)]
@@ -197,20 +198,20 @@ def descend(
     return Solution(coefs, scores, norms, losses, steps, converged)
 
 
-def polish(space: Space, problems: Problems, solution: Solution, max_iter: int) -> Solution:
+def polish(
+    space: Space, problems: Problems, solution: Solution, tolerances: Sequence[float], max_iter: int
+) -> Solution:
     """Converge in the dual until the result depends on the minimum alone, not on the way there.
 
-    Scores drift as float32 steps add up, so each round starts from float64 ones. The prior's mean
-    is 0. `converged` says whether the usual tolerance was reached.
+    Scores drift as float32 steps add up, so each tolerance starts from float64 ones. The prior's
+    mean is 0.
     """
-    solution = descend(space, problems, solution, 1e-5, max_iter)
-    converged = solution.converged
-    for tolerance in (1e-9, 1e-15):
+    for tolerance in tolerances:
         scores = space.precise_scores(solution.coefs)
         norms = np.einsum("ij,ij->i", solution.coefs, scores)
         solution = dataclasses.replace(solution, scores=scores, norms=norms)
-        solution = descend(space, problems, solution, tolerance, min(max_iter, _POLISHING_STEPS))
+        solution = descend(space, problems, solution, tolerance, max_iter)
     coefs = solution.coefs
     if problems.loss == "squared hinge":  # rows beyond the margin keep only rounding errors
         coefs = np.where(np.abs(coefs) > 1e-6 * np.abs(coefs).max(), coefs, 0.0)
-    return dataclasses.replace(solution, coefs=coefs, converged=converged)
+    return dataclasses.replace(solution, coefs=coefs)

@@ -26,22 +26,22 @@ def _combine(target: np.ndarray, keep: float, other: np.ndarray, add: float) -> 
 
 @compiled(vectorise=True, inline=True)
 def _convex_curvature(
-    hinge: bool, scores: np.ndarray, change: np.ndarray, margin: float, pulls: np.ndarray
+    hinge: bool, scores: np.ndarray, change: np.ndarray, margin: float, residuals: np.ndarray
 ) -> float:
-    """The loss's second derivative at step 0 over the rows where it is positive, from `pulls`."""
+    """The loss's second derivative at step 0 over the rows where it is positive, from `residuals`."""
     total = 0.0
-    for i in range(len(pulls)):
-        probit = max(0.0, pulls[i] * scores[i] - abs(pulls[i]) * margin)
-        total += ((1.0 if pulls[i] != 0 else 0.0) if hinge else probit) * change[i] * change[i]
+    for i in range(len(residuals)):
+        probit = max(0.0, residuals[i] * scores[i] - abs(residuals[i]) * margin)
+        total += ((1.0 if residuals[i] != 0 else 0.0) if hinge else probit) * change[i] * change[i]
     return total
 
 
 @compiled(vectorise=True, inline=True)
-def _rough_curvature(hinge: bool, change: np.ndarray, pulls: np.ndarray) -> float:
+def _rough_curvature(hinge: bool, change: np.ndarray, residuals: np.ndarray) -> float:
     """A first guess at the same for weighted and joint losses, from their slopes alone."""
     total = 0.0
-    for i in range(len(pulls)):
-        bend = (1.0 if pulls[i] != 0 else 0.0) if hinge else 1.5 * abs(pulls[i])
+    for i in range(len(residuals)):
+        bend = (1.0 if residuals[i] != 0 else 0.0) if hinge else 1.5 * abs(residuals[i])
         total += bend * change[i] * change[i]
     return total
 
@@ -54,7 +54,7 @@ def _search_line(
     scores: np.ndarray,
     change: np.ndarray,
     margin: float,
-    pulls: np.ndarray,
+    residuals: np.ndarray,
     cost: float,
     start_loss: float,
     start_slope: float,
@@ -66,15 +66,15 @@ def _search_line(
     Returns the step, which never raises f, and the loss there.
     """
     if weights is None:
-        bend = _convex_curvature(hinge, scores, change, margin, pulls)
+        bend = _convex_curvature(hinge, scores, change, margin, residuals)
     else:
-        bend = _rough_curvature(hinge, change, pulls)
+        bend = _rough_curvature(hinge, change, residuals)
     curvature = quadratic + cost * bend
     step = -start_slope / curvature
     low, high, low_value = 0.0, np.inf, cost * start_loss
     for _ in range(_MAX_TRIALS):
         loss, slope, curvature = evaluate(
-            hinge, signs, weights, scores, change, step, margin, pulls
+            hinge, signs, weights, scores, change, step, margin, residuals
         )
         value = cost * loss + step * (linear + 0.5 * quadratic * step)
         slope = cost * slope + linear + quadratic * step
@@ -93,7 +93,7 @@ def _search_line(
             step = newton
         else:
             step = low + (high - low) * (0.5 if lower else 0.2)
-    return low, evaluate(hinge, signs, weights, scores, change, low, margin, pulls)[0]
+    return low, evaluate(hinge, signs, weights, scores, change, low, margin, residuals)[0]
 
 
 @compiled(vectorise=True)
@@ -109,7 +109,7 @@ def take_steps(
     margins: np.ndarray,
     coefs: np.ndarray,
     scores: np.ndarray,
-    pulls: np.ndarray,
+    residuals: np.ndarray,
     norms: np.ndarray,
     losses: np.ndarray,
     directions: np.ndarray,
@@ -147,7 +147,7 @@ def take_steps(
             scores[j],
             direction_scores[j],
             margins[j],
-            pulls[j],
+            residuals[j],
             costs[j],
             losses[j],
             slope,

@@ -60,7 +60,7 @@ def _plain_loss(
     change: np.ndarray,
     step: float,
     margin: float,
-    pulls: np.ndarray,
+    residuals: np.ndarray,
 ) -> tuple[float, float, float]:
     """One score a row, and no weights. Its order of operations is part of recipe 1."""
     total = slope = curvature = 0.0
@@ -68,7 +68,7 @@ def _plain_loss(
         for i in range(len(signs)):
             sign = np.float64(signs[i])
             shortfall = sign * sign * max(0.0, 1.0 - sign * (scores[i] + step * change[i]))
-            pulls[i] = sign * shortfall
+            residuals[i] = sign * shortfall
             total += 0.5 * shortfall * shortfall
             slope -= sign * shortfall * change[i]
             curvature += change[i] * change[i] if shortfall > 0 else 0.0
@@ -77,7 +77,7 @@ def _plain_loss(
             sign = np.float64(signs[i])
             loss, density, bend = _probit(sign * (scores[i] + step * change[i]) - margin)
             along = sign * change[i]
-            pulls[i] = sign * density
+            residuals[i] = sign * density
             total += sign * sign * loss
             slope -= density * along
             curvature += bend * along * along
@@ -93,7 +93,7 @@ def _weighted_loss(
     change: np.ndarray,
     step: float,
     margin: float,
-    pulls: np.ndarray,
+    residuals: np.ndarray,
 ) -> tuple[float, float, float]:
     """The same losses, with a weight for each row, summed over its scores."""
     work = np.empty((2, _RUN))
@@ -103,20 +103,23 @@ def _weighted_loss(
         for start in range(0, len(weights), _RUN):
             weight = weights[start : start + _RUN]
             run = slice(first + start, first + start + len(weight))
-            sign, score, moved, pull = signs[run], scores[run], change[run], pulls[run]
+            sign, score, moved, residual = signs[run], scores[run], change[run], residuals[run]
             if hinge:
                 for i in range(len(weight)):
-                    pull[i] = max(0.0, 1.0 - sign[i] * (score[i] + step * moved[i]))
-                    losses[i], bends[i] = 0.5 * pull[i] * pull[i], 1.0 if pull[i] > 0 else 0.0
+                    residual[i] = max(0.0, 1.0 - sign[i] * (score[i] + step * moved[i]))
+                    losses[i], bends[i] = (
+                        0.5 * residual[i] * residual[i],
+                        1.0 if residual[i] > 0 else 0.0,
+                    )
             else:
                 for i in range(len(weight)):
                     lead = sign[i] * (score[i] + step * moved[i]) - margin
-                    losses[i], pull[i], bends[i] = _probit(lead)
+                    losses[i], residual[i], bends[i] = _probit(lead)
             for i in range(len(weight)):  # apart, as ordered sums keep a loop from vectorising
                 signed = weight[i] * sign[i]
-                pull[i] *= signed
+                residual[i] *= signed
                 total += signed * sign[i] * losses[i]
-                slope -= pull[i] * moved[i]
+                slope -= residual[i] * moved[i]
                 curvature += signed * sign[i] * bends[i] * moved[i] * moved[i]
     return total, slope, curvature
 
@@ -129,7 +132,7 @@ def _joint_loss(
     change: np.ndarray,
     step: float,
     margin: float,
-    pulls: np.ndarray,
+    residuals: np.ndarray,
 ) -> tuple[float, float, float]:
     """1 − E_z Π_j N(a_j + z) over the rivals j, with a_j = s_y − s_j − √2·θ, by Gauss-Hermite.
 
@@ -143,8 +146,8 @@ def _joint_loss(
     own, own_change, counted = work[0], work[1], work[2]
     product, first, second = work[3], work[4], work[5]
     total = slope = curvature = 0.0
-    for i in range(len(pulls)):
-        pulls[i] = 0.0
+    for i in range(len(residuals)):
+        residuals[i] = 0.0
     for start in range(0, n, _RUN):
         size = min(_RUN, n - start)
         for i in range(size):
@@ -176,15 +179,15 @@ def _joint_loss(
                 slope -= product[i] * first[i]
                 curvature += product[i] * (second[i] - first[i] * first[i])
             for k in range(n_classes):
-                pull, ratio = pulls[k * n + start : k * n + start + size], ratios[k]
+                residual, ratio = residuals[k * n + start : k * n + start + size], ratios[k]
                 for i in range(size):
-                    pull[i] -= product[i] * ratio[i]
-        for i in range(start, start + size):  # the true class is pulled as hard as all its rivals
+                    residual[i] -= product[i] * ratio[i]
+        for i in range(start, start + size):  # a row's residuals sum to 0
             rivals, true_class = 0.0, i
             for at in range(i, len(signs), n):
-                rivals += pulls[at]
+                rivals += residuals[at]
                 true_class = at if signs[at] > 0 else true_class
-            pulls[true_class] = -rivals
+            residuals[true_class] = -rivals
     return total, slope, curvature
 
 
@@ -197,15 +200,15 @@ def evaluate(
     change: np.ndarray,
     step: float,
     margin: float,
-    pulls: np.ndarray,
+    residuals: np.ndarray,
 ) -> tuple[float, float, float]:
     """The summed loss at `scores + step·change`, and its two derivatives in `step`.
 
-    Fills `pulls` with minus the derivative in each score. A sign of 0 leaves a row out. With K
+    Fills `residuals` with minus the derivative in each score. A sign of 0 leaves a row out. With K
     times as many scores as `weights`, they are those of K classes, class by class.
     """
     if weights is None:
-        return _plain_loss(hinge, signs, scores, change, step, margin, pulls)
+        return _plain_loss(hinge, signs, scores, change, step, margin, residuals)
     if len(weights) < len(signs) and not hinge:
-        return _joint_loss(signs, weights, scores, change, step, margin, pulls)
-    return _weighted_loss(hinge, signs, weights, scores, change, step, margin, pulls)
+        return _joint_loss(signs, weights, scores, change, step, margin, residuals)
+    return _weighted_loss(hinge, signs, weights, scores, change, step, margin, residuals)

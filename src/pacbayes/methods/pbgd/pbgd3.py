@@ -161,7 +161,7 @@ class PBGD3(PBGD):
         )
         self._warn_if_early(solution.status)
         if recipe.polishes and design.dual:
-            solution = polish(space, problems, solution, self.max_iter)
+            solution = polish(space, problems, solution, [1e-11], min(self.max_iter, 200))
 
         certified = sample.mask(split.certified)[design.numbers]
         problems = problems.unweighted().on_rows(certified).at(cost, margin)

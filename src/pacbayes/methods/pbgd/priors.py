@@ -155,7 +155,9 @@ class PriorSearch:
         length = unit = mean_size(best.leads).mean()  # one for all classes, which keeps the arg max
         if recipe.polishes and design.dual:
             space = design.space(best.feature_map)
-            solution = polish(space, design.problems.at(best.cost, loss=best.loss), solution, 1000)
+            problems = design.problems.at(best.cost, loss=best.loss)
+            # The stretch magnifies whatever error is left.
+            solution = polish(space, problems, solution, [1e-7, 1e-15], 300)
             vectors = Vectors(space.basis, *space.weights(solution.coefs))
             length = mean_size(design.problems.leads(solution.scores)).mean()
         vectors = Vectors(vectors.basis, vectors.weights / length, vectors.intercepts / length)

@@ -12,7 +12,7 @@ from pacbayes.methods.pbgd.descent import Problems, Solution, descend
 from pacbayes.methods.pbgd.spaces import Space
 
 _LONGEST_START = 50.0
-_HEAT_SIZE = 25  # restarts that share their matrix products
+_HEAT_SIZE = 25  # a heat is a batch of restarts, which share their matrix products
 _ROUNDS = (10, 20, 40)  # steps in each round of a heat; the best quarter goes on to the next
 
 
@@ -35,7 +35,7 @@ def random_starts(space: Space, seed: int, numbers: np.ndarray) -> Solution:
 def _run_heat(
     heat: tuple[int, np.ndarray], space: Space, problems: Problems, seed: int
 ) -> Solution:
-    """The most promising of some restarts of one problem."""
+    """The best of some restarts of one problem, by successive halving with a factor of 4."""
     problem, numbers = heat
     runners = random_starts(space, seed, numbers)
     for steps in _ROUNDS:

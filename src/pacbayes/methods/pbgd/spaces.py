@@ -30,7 +30,7 @@ def search_type(cells: int) -> type:
 
 
 def _narrow(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """Values in a matrix's type, less those so small that products would be subnormal and slow."""
+    """Values in a matrix's type, with tiny ones set to 0: subnormal products are very slow."""
     if dtype == np.float64:
         return values
     narrow = values.astype(dtype)

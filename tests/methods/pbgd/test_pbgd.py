@@ -101,12 +101,19 @@ def test_the_bound_does_not_grow_with_the_number_of_separated_classes():
     assert PBGD2(gamma=0.05, **PLAIN).fit(X, y).certificate_.bound < 0.02
 
 
-def test_many_classes_and_rows_train_the_prior_in_blocks():
-    (X, y), (X_new, y_new) = blobs(5400, 3), blobs(5000, 3, seed=1)
-    model = PBGD2(gamma=0.1, **PLAIN).fit(X, y)
+def test_a_prior_trained_in_blocks_learns_from_reserved_rows_alone(fixed_key):
+    (X, y), (X_new, y_new) = blobs(5100, 3, spread=0.8), blobs(5100, 3, spread=0.8, seed=1)
+    model = PBGD2(gamma=0.5, **PLAIN).fit(X, y)
     error = 1 - model.score(X_new, y_new)
-    assert error < model.certificate_.bound < error + 0.02 < 0.06
+    assert error < model.certificate_.bound < error + 0.02 < 0.04
     assert verify(model, X, y).ok
+    reserved = shuffled_order(5100, 0)[:2550]
+    X_new[reserved], y_new[reserved] = X[reserved], y[reserved]
+    one, other = (
+        fitted._fitted.trained.evidence.prior_weights
+        for fitted in (model, PBGD2(gamma=0.5, **PLAIN).fit(X_new, y_new))
+    )
+    np.testing.assert_array_equal(one[:, one.any(axis=0)], other[:, other.any(axis=0)])
 
 
 def test_a_few_wild_values_do_not_ruin_pbgd2():

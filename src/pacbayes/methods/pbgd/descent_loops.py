@@ -28,7 +28,7 @@ def _combine(target: np.ndarray, keep: float, other: np.ndarray, add: float) -> 
 def _convex_curvature(
     hinge: bool, scores: np.ndarray, change: np.ndarray, margin: float, residuals: np.ndarray
 ) -> float:
-    """The loss's second derivative at step 0 over the rows where it is positive, from `residuals`."""
+    """The loss's second derivative at step 0, summed over the rows where it is positive."""
     total = 0.0
     for i in range(len(residuals)):
         probit = max(0.0, residuals[i] * scores[i] - abs(residuals[i]) * margin)

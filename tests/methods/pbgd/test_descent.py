@@ -10,7 +10,7 @@ from pacbayes.features.bases import Columns, Landmarks
 from pacbayes.features.encoding import PlainEncoder
 from pacbayes.features.kernels import PolynomialKernel, RBFKernel
 from pacbayes.methods.pbgd.block_descent import BlockDescent
-from pacbayes.methods.pbgd.cross_validation import follow_costs
+from pacbayes.methods.pbgd.cross_validation import brier_score, follow_costs
 from pacbayes.methods.pbgd.descent import Problems, Solution, descend, gradients, measure, polish
 from pacbayes.methods.pbgd.kl_descent import (
     best_length,
@@ -223,3 +223,8 @@ def test_many_stored_rows_score_as_one_product_would():
     weights = np.random.default_rng(0).normal(size=(3, 5200))
     expected = RBF.matrix(X, stored) @ weights.T
     np.testing.assert_allclose(Landmarks(RBF, stored).scores(X, weights), expected, atol=1e-10)
+
+
+def test_the_brier_score_counts_a_tie_among_many_classes_as_a_poor_guess():
+    problems = Problems.of(class_signs(np.arange(10), 10).reshape(1, -1), np.ones(10))
+    assert brier_score(problems, np.zeros((1, 100)), slice(None)) == pytest.approx(0.45)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from pacbayes.data.rows import MEMORY_BUDGET, in_runs
 from pacbayes.methods.pbgd.descent import Problems, Solution, descend
@@ -28,11 +28,17 @@ def mean_size(values: np.ndarray) -> np.ndarray:
     return np.maximum(np.abs(values).mean(axis=1, keepdims=True), 1e-3)
 
 
-def brier_score(leads: np.ndarray, weights: np.ndarray | None) -> float:
-    """The Brier score of some margins at the best temperature: like the error, but smooth."""
-    leads = leads / mean_size(leads)
-    shares = 1.0 if weights is None else weights
-    return float(min(np.mean(shares * expit(-t * leads) ** 2) for t in _TEMPERATURES))
+def brier_score(problems: Problems, scores: np.ndarray, rows: np.ndarray | slice) -> float:
+    """The Brier score on some rows, at the best temperature: like the error, but smooth."""
+    leads = problems.leads(scores)[:, rows]
+    weights = 1.0 if problems.weights is None else problems.weights[rows]
+    if problems.n_rows == scores.shape[1]:
+        leads = leads / mean_size(leads)
+        return float(min(np.mean(weights * expit(-t * leads) ** 2) for t in _TEMPERATURES))
+    logits = problems.by_class(scores)[0][:, rows] / (np.sqrt(2) * mean_size(leads))
+    truth = problems.by_class(problems.signs)[0][:, rows] > 0
+    squares = (((softmax(t * logits, axis=0) - truth) ** 2).sum(axis=0) for t in _TEMPERATURES)
+    return float(min(np.mean(weights * each) for each in squares) / 2)
 
 
 def convex_start(space: Space, problems: Problems) -> Solution:

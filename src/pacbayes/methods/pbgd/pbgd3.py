@@ -35,8 +35,9 @@ class PBGD3(PBGD):
     Parameters
     ----------
     Cs : list of float, default=(1, 10, 100, 1000, 10000)
-        The values of C to try, upward, until the held-out score worsens at one above 10 (with
-        `margin=0`, all of them). The choice costs no δ, since it only selects a posterior.
+        The values of C to try, upward, until no held-out row is wrong or the held-out score worsens
+        at one above 10; with `margin=0`, all of them. The choice costs no δ, since it only selects
+        a posterior.
     cv : int, default=10
         The number of folds.
     n_restarts : "auto" or int, default="auto"
@@ -195,9 +196,10 @@ def _search(
             errors = (decide(point.held_out.T) != decide(problems.signs.T)).sum()
             score = float(errors), float(ndtr(-leads).sum())
         else:
-            score = brier_score(leads, problems.weights), 0.0
+            score = brier_score(problems, point.held_out, slice(None)), 0.0
         results.append((score, point.cost, point.whole))
-        if not recipe.exhaustive and point.cost > 10 and score[0] > lowest:
+        past_best = point.cost > 10 and score[0] > lowest
+        if not recipe.exhaustive and (past_best or (leads > 0).all()):
             break
         lowest = min(lowest, score[0])
     stage.advance()

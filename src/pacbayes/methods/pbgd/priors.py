@@ -71,13 +71,13 @@ def _best_cost(
     """The best loss and cost in one space, with their score, held-out margins and fit."""
     held, found = folds >= 0, []
     sparing = not recipe.exhaustive and space.n_rows > EXACT_ROWS
-    weights = None if problems.weights is None else problems.weights[held]
     for loss in losses:
         lowest, misses = np.inf, 0
         path = follow_costs(space, problems.at(1.0, loss=loss), folds, _COSTS, recipe.path_steps)
         for point in path:
             leads = problems.leads(point.held_out)[:, held]
-            score = brier_score(leads, weights) * (1 + _HANDICAP * (loss == "probit"))
+            score = brier_score(problems, point.held_out, held)
+            score *= 1 + _HANDICAP * (loss == "probit")
             found.append((loss, point.cost, score, leads, point.whole))
             misses = 0 if score < lowest * (1 - recipe.least_gain) else misses + 1
             lowest = min(lowest, score)

@@ -83,9 +83,9 @@ SENTENCES = {
     "column-gives-label-away": "On the reserved rows, one column alone all but gives the label "
     "away: {columns}. If it is a row number, or is filled in after the outcome, new rows will not "
     "be like these; leave it out.",
-    "class-mostly-missed": "The model misses most rows of a class: {classes}. A low overall error "
-    "hides that; only a guarantee on the class's recall covers it (require= or metrics=, "
-    "--require or --metric).",
+    "class-mostly-missed": "The model misses most rows of a class: {classes}. A guarantee on "
+    "another class, or on the overall error, does not show that. If it matters, require this "
+    "class's recall (require=, --require).",
     # Notices about predictions
     "missing-predictions": "The prediction is missing in {rows} of the rows, which count as wrong.",
     "missing-scores": "A score is missing in {rows} of the rows, which count as wrong.",

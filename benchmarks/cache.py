@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -25,3 +26,16 @@ def cached(path: Path, compute: Callable[[], Any]) -> Any:
     with atomic_write(path) as stream:
         stream.write(text.encode())
     return json.loads(text)
+
+
+def resumable_parser(description: str, results: str, splits: int) -> argparse.ArgumentParser:
+    """The arguments of a benchmark that keeps a result for each method and random split."""
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--data", type=Path, required=True, help="the folder of data sets")
+    parser.add_argument("--splits", type=int, default=splits)
+    parser.add_argument("--first-split", type=int, default=0)
+    parser.add_argument("--results", type=Path, default=Path(results))
+    parser.add_argument("--fresh", action="store_true")
+    return parser

@@ -20,7 +20,7 @@ import numpy as np
 import pandas as pd
 
 import pacbayes
-from benchmarks.cache import cached
+from benchmarks.cache import cached, resumable_parser
 from benchmarks.tables import markdown
 from pacbayes import bounds
 
@@ -127,16 +127,9 @@ def report(results: pd.DataFrame) -> str:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("--data", type=Path, required=True, help="the folder with mixed/ and raw/")
-    parser.add_argument("--splits", type=int, default=3)
-    parser.add_argument("--first-split", type=int, default=0)
+    parser = resumable_parser(__doc__, "results/peers", splits=3)
     parser.add_argument("--methods", nargs="+", choices=TITLES, default=list(TITLES))
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
-    parser.add_argument("--results", type=Path, default=Path("results/peers"))
-    parser.add_argument("--fresh", action="store_true")
     options = parser.parse_args(arguments)
     warnings.simplefilter("ignore", pacbayes.CertificateWarning)  # coarse rows recur
     X, y = read_table(options.data, "adult, small", 0)

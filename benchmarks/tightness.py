@@ -21,7 +21,7 @@ import numpy as np
 import pandas as pd
 
 import pacbayes
-from benchmarks.cache import cached
+from benchmarks.cache import cached, resumable_parser
 from benchmarks.peers import PEERS, make_peer
 from benchmarks.tables import markdown
 from benchmarks.tasks import split_task, tasks_2009
@@ -146,18 +146,11 @@ def draw(means: pd.DataFrame, n_tasks: int, path: Path) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("--data", type=Path, required=True, help="the folder with tasks.csv")
-    parser.add_argument("--splits", type=int, default=5)
-    parser.add_argument("--first-split", type=int, default=0)
+    parser = resumable_parser(__doc__, "results/tightness", splits=5)
     parser.add_argument("--methods", nargs="+", choices=TITLES, default=list(METHODS))
     parser.add_argument("--tasks", nargs="+", help="default: all 19")
-    parser.add_argument("--results", type=Path, default=Path("results/tightness"))
     parser.add_argument("--picture", type=Path, help="default: tightness.png in --results")
     parser.add_argument("--by-task", action="store_true", help="also print each task's means")
-    parser.add_argument("--fresh", action="store_true")
     options = parser.parse_args(arguments)
     if not (options.data / "tasks.csv").is_file():
         parser.error(f"{options.data} holds no tasks.csv")

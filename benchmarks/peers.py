@@ -9,7 +9,6 @@ LightGBM fit made just before its own. Results are kept under --results; --fresh
 
 from __future__ import annotations
 
-import argparse
 import functools
 import sys
 import time

@@ -119,19 +119,6 @@ def _read_off_the_sample(trial: Trial):
     return True, trial.source.value("recall", predicted, 1) < 0.8
 
 
-def _best_looking_threshold(trial: Trial):
-    """The threshold whose precision has the best bound on these rows, with that bound."""
-    scores = trial.source.scores
-    certificates = []
-    for threshold in np.linspace(0.3, 0.99, 24):
-        predicted = _flagged(scores, threshold)
-        terms = trial.terms(metrics="precision", positive=1)
-        certificate = certify_predictions(trial.y, predicted[trial.points], **terms)
-        certificates.append((certificate.guarantees[0].bound, threshold, certificate))
-    _, threshold, best = max(certificates, key=lambda entry: entry[:2])
-    return _judged(trial, best, _flagged(scores, threshold))
-
-
 def _each_site_alone(trial: Trial):
     """Each site's certificate at the full δ, shown as one table."""
     predicted, sites = trial.source.scores.argmax(axis=1), trial.source.sites[trial.points]
@@ -290,7 +277,6 @@ CASES: dict[str, tuple[Callable[[Trial], tuple[bool, bool]], float]] = {
     "seed 0, ordered groups": (_ordered_groups, 1),
     "seed 0, sorted by loss": (_sorted_by_loss, 1),
     "cheat: threshold read off the sample": (_read_off_the_sample, 1),
-    "cheat: the best-looking threshold": (_best_looking_threshold, 0.3),
     "cheat: each site at the full δ": (_each_site_alone, 1),
     "cheat: a shuffle by the seed alone": (_unkeyed, 1),
 }

@@ -1,6 +1,8 @@
 import numpy as np
+import pandas as pd
 from scipy.stats import chisquare
 
+from pacbayes.data.rows import stack_rows
 from pacbayes.data.sample import make_sample, open_rows
 from tests.support import blobs
 
@@ -34,3 +36,9 @@ def test_a_group_s_certified_row_is_uniform():
     groups = np.arange(120) // 4
     members = [sample(groups, seed).split(5).certified % 4 for seed in range(100)]
     assert chisquare(np.bincount(np.concatenate(members))).pvalue > 0.001
+
+
+def test_parts_with_other_categories_stay_categories_when_stacked():
+    parts = [pd.DataFrame({"note": pd.Categorical([word]), "n": [1]}) for word in ("a", "b")]
+    stacked = stack_rows(parts)
+    assert (stacked.note.dtype, stacked.note.tolist()) == ("category", ["a", "b"])

@@ -32,8 +32,14 @@ def stack_rows(tables: Sequence[Table]) -> Table:
     """Tables of one type, one below the other."""
     if len(tables) == 1:
         return tables[0]
-    if isinstance(tables[0], pd.DataFrame | pd.Series):
+    if isinstance(tables[0], pd.Series):
         return pd.concat(tables)
+    if isinstance(tables[0], pd.DataFrame):
+        frame = pd.concat(tables)
+        for index, dtype in enumerate(tables[0].dtypes):
+            if isinstance(dtype, pd.CategoricalDtype):  # which is lost where the categories differ
+                frame.isetitem(index, frame.iloc[:, index].astype("category"))
+        return frame
     return sp.vstack(tables, format="csr") if sp.issparse(tables[0]) else np.concatenate(tables)
 
 

@@ -71,8 +71,8 @@ class CertifiedClassifier(HoldOut):
         is not trained: it only gets a threshold, and must never have seen these rows.
     method : {"holdout", "pick-to-learn"}, default="holdout"
         "holdout" trains on the reserved rows and counts errors on the rest, which gives the
-        tighter bound. "pick-to-learn" goes on to train on the worst of those errors, which tends
-        to give the more accurate model; it needs a deterministic estimator.
+        tighter bound. "pick-to-learn" goes on to train on the worst of those errors, which can
+        give a more accurate model; it needs a deterministic estimator.
     reserve : "auto", int or float, default="auto"
         How many rows (groups, with groups) to reserve for training, as a count or a share.
     max_rounds : int, default=12

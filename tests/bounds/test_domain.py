@@ -51,7 +51,8 @@ ALLOWED = {
     ("recursive_pac_bayes", "gamma", None),
     ("sampled_gibbs", "sampling_delta", None),
 }
-FUNCTIONS = [name for name in bounds.__all__ if name.islower() and name != "vote_statistics"]
+OF_MATRICES = ("vote_statistics", "multiclass_loss")  # they return arrays, and have their own tests
+FUNCTIONS = [name for name in bounds.__all__ if name.islower() and name not in OF_MATRICES]
 
 
 def good_arguments(function):

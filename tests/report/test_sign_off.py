@@ -181,7 +181,8 @@ def test_pac_bayes_guarantees_by_class_call_their_counts_optimistic(tmp_path):
 def test_every_metric_is_explained_in_plain_words(tmp_path):
     needs_argument = {"gap", "cost", "within", "error_quantile", "answered"}
     own = Loss(lambda true, predicted: true != predicted, name="recall")
-    metrics = [*sorted({kind.name for kind in NAMED.values()} - needs_argument), "gap(error)"]
+    ours = {kind.name for kind in NAMED.values() if kind.__module__.startswith("pacbayes")}
+    metrics = [*sorted(ours - needs_argument), "gap(error)"]
     terms = {"scores": scores, "positive": "bad", "by": by}
     page = Page(tmp_path, certify_predictions(y, predictions, metrics=metrics, **terms))
     assert len(page.marks("meaning")) == len(page.marks("panel")) >= len(metrics)

@@ -33,6 +33,7 @@ from pacbayes.predictors.vote import ForeignVoters, Voters
 
 _KERNEL_CELLS_PER_TASK = 2**20
 _ONE_AT_A_TIME = threading.Lock()
+_NEGLIGIBLE_WEIGHT = 1e-5
 
 
 class _Task(NamedTuple):
@@ -220,10 +221,11 @@ def _train_foreign(
 
     for at, key in enumerate(keys(seed, Stream.VOTER_SETTINGS, task.voters)):
         own = labels[task.places[at]]
-        counts = np.bincount(own)
+        counts = np.bincount(own, None if task.row_weights is None else task.row_weights[at])
         member: Foreign | int = int(counts.argmax())
         failure = None
-        if counts.max() < len(own):
+        # A class with next to no weight counts as absent: a full tree would fit it all the same.
+        if counts.max() < counts.sum() * (1 - _NEGLIGIBLE_WEIGHT * (counts.dtype.kind == "f")):
             try:
                 fit = functools.partial(fit_copy, int(key) % 2**31, at)
                 if recipe == 1:  # a voter that refused its labels was a constant
